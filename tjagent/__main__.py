@@ -1,0 +1,3 @@
+from tjagent.cli import main
+
+main()

@@ -1,0 +1,40 @@
+"""The commands: arguments and printing only. `tjagent NAME` is `command` in the module NAME."""
+
+import importlib
+import pkgutil
+
+import click
+
+from tjagent.protocol.errors import Refusal, StartupError, first_leaf
+
+
+class _Commands(click.Group):
+    """Imports only the command that was asked for, which keeps each start short."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        modules = (module.name for module in pkgutil.iter_modules(__path__))
+        return [name.replace("_", "-") for name in modules if not name.startswith("_")]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        module = importlib.import_module(f"{__name__}.{cmd_name.replace('-', '_')}")
+        command: click.Command = module.command
+        return command
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except (StartupError, Refusal, BaseExceptionGroup) as error:
+            cause = first_leaf(error)
+            if isinstance(cause, StartupError | Refusal):
+                raise click.ClickException(str(cause)) from None
+            if isinstance(cause, KeyboardInterrupt | SystemExit | click.ClickException):
+                raise cause from None
+            raise
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="tjagent")
+def main() -> None:
+    """An AI agent for the people who run water-supply networks."""

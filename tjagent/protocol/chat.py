@@ -1,0 +1,159 @@
+"""The bodies and answers of the chat routes."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, StringConstraints, field_validator, model_validator
+
+from tjagent.protocol.base import Json, Language, SessionId, Wire
+from tjagent.protocol.events import Todo
+
+MAX_MESSAGE_CHARS = 100_000
+
+Title = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
+
+
+class ModelInfo(Wire):
+    id: str
+    label: str
+    vision: bool
+    notice: str | None = Field(None, description="Set when the model only serves to try tjagent")
+
+
+class Models(Wire):
+    models: list[ModelInfo]
+    default_model: str
+
+
+class Registry(Wire):
+    protocol: str
+    schemas: dict[str, Json]
+
+
+class CommandInfo(Wire):
+    name: str
+    usage: str
+    description: str
+    tool: str
+
+
+class Commands(Wire):
+    commands: list[CommandInfo]
+
+
+class NewSession(Wire):
+    title: Title | None = None
+    parent_session_id: SessionId | None = None
+
+
+class Rename(Wire):
+    title: Title
+
+
+class SessionInfo(Wire):
+    session_id: str
+    title: str | None
+    status: Literal["idle", "running"]
+    parent_session_id: str | None
+    created_at: str
+    updated_at: str
+
+
+class SessionPage(Wire):
+    sessions: list[SessionInfo]
+    next_cursor: str | None
+
+
+class PageRequest(Wire):
+    cursor: str | None = Field(None, pattern=r"^\d{1,18}-\d{1,18}$")
+    limit: int = Field(50, ge=1, le=200)
+
+
+class Message(Wire):
+    role: Literal["user", "assistant", "tool"]
+    content: str
+    metadata: Json = Field(
+        description="Always `run_id`. A user's `parts`; a tool's `tool_agent_output` and "
+        "`ui_envelopes`; a reply's `worker_agent_output`, or its `error` if the run failed"
+    )
+
+
+class PendingRequest(Wire):
+    event: str
+    data: Json
+
+
+class SessionDetail(SessionInfo):
+    messages: list[Message]
+    todos: list[Todo]
+    pending: list[PendingRequest]
+    active_run_id: str | None = Field(
+        description="To follow it, drop its messages and read the session's stream from the start"
+    )
+
+
+class Send(Wire):
+    message: str = Field(max_length=MAX_MESSAGE_CHARS)
+    session_id: SessionId | None = None
+    model: str | None = None
+    approval_mode: Literal["request", "always"] = "request"
+    capabilities: list[str] = Field([], max_length=32)
+    language: Language | None = Field(None, description="Of summaries; default: the message's")
+    images: list[str] = Field([], max_length=8, description="Signed URLs from `attachments`")
+
+    @field_validator("message")
+    @classmethod
+    def _says_something(cls, message: str) -> str:
+        if not message.strip():
+            raise ValueError("must not be empty")
+        return message
+
+
+class InSession(Wire):
+    session_id: SessionId
+
+
+class Aborted(Wire):
+    aborted: bool = Field(description="false if nothing was running")
+
+
+class Accepted(Wire):
+    ok: Literal[True] = True
+
+
+class Receipt(InSession):
+    status: Literal["succeeded", "failed"]
+    output: Json | None = None
+    error: str | None = Field(None, max_length=2000)
+
+
+class PermissionReply(InSession):
+    reply: Literal["once", "always", "reject"]
+    message: str | None = Field(None, max_length=2000)
+
+
+Answer = Annotated[str, Field(max_length=10_000)]
+
+
+class QuestionReply(InSession):
+    answers: list[Answer | list[Answer]] | None = Field(None, description="One for each question")
+    reject: bool = False
+
+    @model_validator(mode="after")
+    def _answers_or_rejects(self) -> Self:
+        if self.reject == (self.answers is not None):
+            raise ValueError("give either `answers` or `reject: true`")
+        return self
+
+
+class Credentials(Wire):
+    request_id: str | None = Field(None, description="Absent only from a task worker")
+
+
+class FileInfo(Wire):
+    path: str = Field(description="Below `files/`")
+    size: int
+    modified_at: str
+
+
+class Files(Wire):
+    files: list[FileInfo]

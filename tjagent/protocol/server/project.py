@@ -1,0 +1,52 @@
+"""Who is calling, and the card of the project that they may use."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from tjagent.protocol.base import Empty, Wire
+from tjagent.protocol.server.operation import Operation
+
+
+class Identity(Wire):
+    user_id: str = Field(min_length=1, max_length=200)
+    project_id: str = Field(min_length=1, max_length=200)
+    scopes: list[str]
+    unavailable_operations: list[str] = Field([], description="Such as a provider with no key")
+
+
+class DisplayUnits(Wire):
+    pressure: Literal["m", "MPa", "kPa", "bar", "psi"] = "m"
+    flow: Literal["L/s", "m3/h", "m3/d", "gpm"] = "L/s"
+
+
+class ProjectCard(Wire):
+    id: str
+    name: str
+    synthetic: bool = False
+    counts: dict[str, int] = Field({}, description="junctions, reservoirs, tanks, pipes, ...")
+    duration_h: float | None = None
+    display_units: DisplayUnits = DisplayUnits()
+    time_zone: str = "UTC"
+    scada_devices: int = 0
+    scada_start: str | None = None
+    scada_end: str | None = None
+
+
+VERIFY = Operation(
+    name="verify",
+    method="GET",
+    path="/api/v1/auth/context",
+    summary="Verify a token and its right to the project",
+    request=Empty,
+    response=Identity,
+)
+PROJECT_CARD = Operation(
+    name="project_card",
+    method="GET",
+    path="/api/v1/project",
+    summary="The project's size, units, time zone and SCADA period",
+    request=Empty,
+    response=ProjectCard,
+    relayed=True,
+)

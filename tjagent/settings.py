@@ -1,0 +1,142 @@
+"""Every setting, once. Each is read from the environment or `.env`, under its name in capitals."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import (
+    BeforeValidator,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    SecretStr,
+    ValidationError,
+)
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from tjagent.protocol.errors import StartupError, describe_invalid
+
+MIB = 1024 * 1024
+
+
+def _split(value: Any) -> Any:
+    return value.replace(",", " ").split() if isinstance(value, str) else value
+
+
+def _web_address(value: Any) -> Any:
+    if not str(value).startswith(("http://", "https://")):
+        raise ValueError("must begin with http:// or https://")
+    return str(value).rstrip("/")
+
+
+Names = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_split)]
+Url = Annotated[str, BeforeValidator(_web_address)]
+Port = Annotated[int, Field(ge=0, le=65535)]
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_file=".env",
+        env_file_encoding="utf-8-sig",
+        env_ignore_empty=True,
+        extra="ignore",
+        frozen=True,
+    )
+
+    # The service
+    agent_env: Literal["production", "development"] = "production"
+    agent_host: str = "127.0.0.1"
+    agent_port: Port = 8787
+    agent_data_dir: Path = Path("data")
+    agent_public_url: Url | None = None
+    agent_allowed_origins: Names = ()
+    agent_allowed_hosts: Names = ()
+    agent_local_user_id: str = "local-user"
+    agent_local_project_id: str = "local-project"
+    agent_local_network: str = "local-network"
+    agent_log_level: Literal["debug", "info", "warning", "error"] = "info"
+    agent_metrics_port: Port | None = None
+    agent_drain_seconds: float = Field(default=10, ge=0)
+    agent_basemap_url: str | None = None
+
+    # The store, and replicas
+    agent_database_url: SecretStr | None = None
+    agent_replica_url: Url | None = None
+    agent_lease_seconds: PositiveFloat = 15
+
+    # Runs
+    agent_run_timeout_seconds: PositiveFloat = 900
+    agent_person_timeout_seconds: PositiveFloat = 600
+    agent_receipt_timeout_seconds: PositiveFloat = 20
+    agent_refresh_timeout_seconds: PositiveFloat = 30
+    agent_max_output_chars: PositiveInt = 500_000
+    agent_max_runs_per_user: PositiveInt = 128
+    agent_max_streams_per_user: PositiveInt = 1024
+
+    # The model
+    agent_model: str | None = None
+    agent_model_base_url: Url | None = None
+    agent_model_api_key: SecretStr | None = None
+    agent_model_vision: bool = False
+    agent_model_context_tokens: int = Field(default=32_000, ge=4096)
+    agent_model_timeout_seconds: PositiveFloat | None = None
+
+    # OpenCode
+    opencode_mode: Literal["embedded", "client"] = "embedded"
+    opencode_command: str | None = None
+    opencode_port: Port = 0
+    opencode_config: Path | None = None
+    opencode_client_base_url: Url | None = None
+    opencode_client_password: SecretStr | None = None
+    agent_internal_token: SecretStr | None = None
+    agent_bridge_port: Port = 0
+
+    # Workspaces and the sandbox
+    conversation_workspace_root: Path = Path(".agent-workspaces")
+    tjwater_agent_workspace_root: Path | None = None
+    agent_workspace_retention_days: PositiveFloat | None = None
+    sandbox_max_output_bytes: PositiveInt = MIB
+    sandbox_max_processes: PositiveInt = 256
+    sandbox_max_memory_bytes: PositiveInt = 4096 * MIB
+    sandbox_max_workspace_bytes: PositiveInt = 2048 * MIB
+
+    # Attachments
+    agent_attachment_bucket: str = "attachments"
+    agent_attachment_url_seconds: PositiveInt = 3600
+    supabase_url: Url | None = None
+    supabase_service_role_key: SecretStr | None = None
+
+    # A utility's Server
+    tjwater_api_base_url: Url | None = None
+    tjwater_routes_file: Path | None = None
+
+    # The embedded Server
+    tjwater_server_port: Port = 0
+    tjwater_token_seconds: PositiveInt = 900
+    tjwater_task_lease_seconds: PositiveFloat = 60
+    tjwater_morning_report_time: str | None = None
+    tjwater_anomaly_tasks: bool = False
+    bocha_api_key: SecretStr | None = None
+    bocha_base_url: Url = "https://api.bochaai.com"
+    tianditu_geocoder_token: SecretStr | None = None
+    tianditu_base_url: Url = "https://api.tianditu.gov.cn"
+
+    # Commands that take --url
+    agent_token: SecretStr | None = None
+    agent_project_id: str | None = None
+    agent_client_id: str | None = None
+    agent_client_secret: SecretStr | None = None
+    agent_token_url: Url | None = None
+
+
+def load_settings(**flags: Any) -> Settings:
+    """Read the settings; flags that were given win. Raises StartupError for a bad value."""
+    try:
+        return Settings(**{name: value for name, value in flags.items() if value is not None})
+    except ValidationError as error:
+        raise StartupError(f"Bad setting: {describe_invalid(error, str.upper)}") from None
+
+
+def cache_folder() -> Path:
+    """Where downloads go. All of it can be fetched again."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tjagent"
