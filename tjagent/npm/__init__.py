@@ -14,7 +14,7 @@ MANIFEST = Path(__file__).parent
 
 
 def install(manifest: Path = MANIFEST) -> Path:
-    """Return the `node_modules` of a manifest folder's lock file, installing it first if need be."""
+    """The `node_modules` of a manifest folder's lock file, installed first if need be."""
     digest = hashlib.sha256((manifest / "package-lock.json").read_bytes()).hexdigest()
     folder = cache_folder() / f"npm-{digest[:16]}"
     finished = folder / "installed"
