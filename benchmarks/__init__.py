@@ -1,0 +1,1 @@
+"""Speed, measured as ratios within one run. `scripts/benchmark` runs these."""
