@@ -5,6 +5,7 @@ import json
 import logging
 import socket
 from typing import Any, TypeVar
+from urllib.parse import unquote_to_bytes
 
 import structlog
 import trio
@@ -93,6 +94,11 @@ def as_refusal(error: BaseException) -> Refusal:
 def json_response(body: BaseModel | dict[str, Any], status: int = 200) -> Response:
     content = body.model_dump(mode="json") if isinstance(body, BaseModel) else body
     return Response(json.dumps(content, allow_nan=False), status, content_type="application/json")
+
+
+def header_text(value: str) -> str:
+    """A header that names something: UTF-8, either raw or percent-encoded as browsers need."""
+    return unquote_to_bytes(value.encode("latin-1", "replace")).decode(errors="replace")
 
 
 def parse_json(raw: bytes | str) -> Any:

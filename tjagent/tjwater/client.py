@@ -1,0 +1,149 @@
+"""Calls the Server's operations, and turns every way of failing into a Refusal."""
+
+import json
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager
+from http.cookiejar import CookieJar, DefaultCookiePolicy
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import attrs
+import httpx
+from pydantic import ValidationError
+
+from tjagent.http import Lines, http_client
+from tjagent.protocol.errors import Refusal, describe_invalid, not_found
+from tjagent.protocol.server.operation import PROGRESS_MEDIA_TYPE, Operation, Request, Response
+from tjagent.tjwater.routes import load_paths, path_fields
+
+QUICK = httpx.Timeout(10)
+# An analysis may think for long. The run's deadline bounds it.
+PATIENT = httpx.Timeout(10, read=None)
+
+
+@attrs.frozen
+class Credential:
+    token: str = attrs.field(repr=False)
+    project_id: str
+    trace_id: str = ""
+
+    def headers(self) -> dict[str, str]:
+        return {
+            "Authorization": f"Bearer {self.token}",
+            "X-Project-Id": quote(self.project_id, safe=""),
+            "X-Trace-Id": self.trace_id,
+        }
+
+
+@attrs.frozen
+class ServerClient:
+    _http: httpx.AsyncClient
+    _paths: Mapping[str, str]
+
+    def offers(self, operation: Operation[Any, Any]) -> bool:
+        return operation.name in self._paths
+
+    async def call(
+        self,
+        operation: Operation[Request, Response],
+        request: Request,
+        credential: Credential,
+        on_progress: Callable[[str], None] | None = None,
+    ) -> Response:
+        """With `on_progress` the call may take any time, else it must answer within seconds."""
+        fields = request.model_dump(mode="json", exclude_none=True)
+        path_values = {name: fields.pop(name) for name in path_fields(operation.path)}
+        headers = credential.headers()
+        if on_progress:
+            headers["Accept"] = f"{PROGRESS_MEDIA_TYPE}, application/json"
+        with translated_errors():
+            async with self._http.stream(
+                operation.method,
+                self._path(operation, path_values),
+                headers=headers,
+                params=fields if operation.method == "GET" else None,
+                json=None if operation.method == "GET" else fields,
+                timeout=PATIENT if on_progress else QUICK,
+            ) as response:
+                return operation.response.model_validate(await _answer(response, on_progress))
+
+    async def forward(
+        self,
+        operation: Operation[Any, Any],
+        path_values: Mapping[str, str],
+        query: bytes,
+        headers: Mapping[str, str],
+        body: bytes,
+    ) -> httpx.Response:
+        """Pass a page's request on. The caller reads the answer, and must close it."""
+        url = httpx.URL(self._path(operation, path_values), query=query or None)
+        request = self._http.build_request(
+            operation.method, url, headers=headers, content=body, timeout=PATIENT
+        )
+        with translated_errors():
+            return await self._http.send(request, stream=True)
+
+    def _path(self, operation: Operation[Any, Any], values: Mapping[str, Any]) -> str:
+        if not self.offers(operation):
+            raise not_found(f"The Server's operation {operation.name} is switched off.")
+        # Dots too, or an id of `..` would climb to another route.
+        quoted = {k: quote(str(v), safe="").replace(".", "%2E") for k, v in values.items()}
+        return self._paths[operation.name].format_map(quoted)
+
+
+@asynccontextmanager
+async def open_client(url: str, routes_file: Path | None = None) -> AsyncIterator[ServerClient]:
+    paths = load_paths(routes_file)
+    # All users share this client, so it must never remember a cookie that it relays.
+    no_cookies = CookieJar(DefaultCookiePolicy(allowed_domains=[]))
+    async with http_client(url, cookies=no_cookies) as http:
+        yield ServerClient(http, paths)
+
+
+@contextmanager
+def translated_errors() -> Iterator[None]:
+    try:
+        yield
+    except httpx.HTTPError as error:
+        cause = type(error).__name__
+        raise Refusal(
+            503, "server_unavailable", f"The Server cannot be reached ({cause})."
+        ) from None
+    except ValidationError as error:
+        raise _bad_answer(describe_invalid(error)) from None
+    except (json.JSONDecodeError, UnicodeDecodeError):
+        raise _bad_answer("it is not JSON") from None
+
+
+async def _answer(response: httpx.Response, on_progress: Callable[[str], None] | None) -> Any:
+    if not response.headers.get("Content-Type", "").startswith(PROGRESS_MEDIA_TYPE):
+        body = await response.aread()
+        if response.is_success:
+            return json.loads(body)
+        is_json = "json" in response.headers.get("Content-Type", "")
+        raise _refusal(response.status_code, json.loads(body) if is_json else None)
+
+    lines, last = Lines(), None
+    async for chunk in response.aiter_bytes():
+        for line in filter(bytes.strip, lines.feed(chunk)):
+            match last := json.loads(line):
+                case {"progress": str(text)} if on_progress:
+                    on_progress(text)
+    match last:
+        case {"result": result}:
+            return result
+        case {"error": {"status": int(status)} as error}:
+            raise _refusal(status, error)
+    raise _bad_answer("it ended without a result")
+
+
+def _refusal(status: int, body: Any) -> Refusal:
+    match body:
+        case {"code": str(code), "message": str(message)}:
+            return Refusal(status, code, message)
+    return Refusal(status, "server_error", f"The Server answered with status {status}.")
+
+
+def _bad_answer(fault: str) -> Refusal:
+    return Refusal(502, "bad_server_answer", f"The Server's answer breaks the contract: {fault}.")

@@ -1,0 +1,63 @@
+"""Runs a Server tool outside any run, as `tjagent call` does."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import attrs
+import trio
+
+from tjagent.protocol.base import Empty, Json, Language
+from tjagent.protocol.errors import not_found
+from tjagent.protocol.server.operation import Operation, Request, Response
+from tjagent.protocol.server.project import PROJECT_CARD, ProjectCard
+from tjagent.tjwater import Credential, ServerClient
+from tjagent.tools import all_tools
+from tjagent.tools.definition import Result
+from tjagent.tools.schemas import parse_arguments
+
+
+@attrs.frozen
+class _Context:
+    _client: ServerClient
+    _credential: Credential
+    _folder: Path
+    _on_progress: Callable[[str], None]
+    language: Language
+    project: ProjectCard
+
+    async def server(self, operation: Operation[Request, Response], request: Request) -> Response:
+        return await self._client.call(operation, request, self._credential, self.progress)
+
+    def progress(self, title: str) -> None:
+        self._on_progress(title)
+
+    async def save_file(self, name: str, content: bytes) -> str:
+        files = trio.Path(self._folder, "files")
+        await files.mkdir(parents=True, exist_ok=True)
+        wanted = path = files / Path(name).name
+        copy = 1
+        while await path.exists():
+            copy += 1
+            path = wanted.with_stem(f"{wanted.stem}-{copy}")
+        await path.write_bytes(content)
+        return f"files/{path.name}"
+
+
+async def call_tool(
+    client: ServerClient,
+    credential: Credential,
+    name: str,
+    arguments: Json,
+    *,
+    folder: Path,
+    language: Language = "en",
+    on_progress: Callable[[str], None] = lambda title: None,
+) -> Result:
+    """Downloads go to `files/` in the folder. Raises Refusal."""
+    tools = {t.name: t for t in all_tools().values() if t.operations and "chat" in t.settings}
+    if name not in tools:
+        raise not_found(f"No Server tool is named {name!r}. There are: {', '.join(tools)}.")
+    parsed = parse_arguments(tools[name], arguments)
+    project = await client.call(PROJECT_CARD, Empty(), credential, on_progress)
+    context = _Context(client, credential, folder, on_progress, language, project)
+    return await tools[name].run(context, parsed)
