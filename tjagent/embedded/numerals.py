@@ -1,0 +1,76 @@
+"""Numbers as people and spreadsheets write them: 12,5 and 1.234,5 and 1 234 and (12.5)."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterable
+from typing import Literal
+
+DecimalMark = Literal[".", ","]
+
+_NO_VALUE = frozenset(
+    {"", "-", "--", "---", "—", "/", "na", "n/a", "#n/a", "nan", "null", "none", "无", "空"}
+)
+_DIGITS = re.compile(r"[+-]?[\d.,]+(e[+-]?\d+)?", re.ASCII)
+_GROUP_SPACE = re.compile(r"(?<=\d)[ '](?=\d{3}(?!\d))")
+# By decimal mark: a number whose thousands are set off with the other mark.
+_GROUPED = {
+    ".": re.compile(r"[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?"),
+    ",": re.compile(r"[+-]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?"),
+}
+
+
+class AmbiguousNumber(ValueError):
+    """Like 1,234, in a table where nothing shows which mark is the decimal one."""
+
+
+def decimal_mark(cells: Iterable[str]) -> DecimalMark | None:
+    """The mark of the first cell that can be read in only one way."""
+    for cell in cells:
+        if ("," in cell or "." in cell) and _DIGITS.fullmatch(digits := _plain(cell)):
+            with_point, with_comma = _read(digits, "."), _read(digits, ",")
+            if (with_point is None) != (with_comma is None):
+                return "," if with_point is None else "."
+    return None
+
+
+def parse_number(cell: str, mark: DecimalMark | None = None) -> float | None:
+    """None for a cell that says it has no value. Raises ValueError for anything else but a number.
+
+    `mark` settles only a number that could be read both ways.
+    """
+    digits = _plain(cell)
+    if digits in _NO_VALUE:
+        return None
+    if _DIGITS.fullmatch(digits):
+        with_point, with_comma = _read(digits, "."), _read(digits, ",")
+        if with_point is not None and with_comma is not None:
+            if mark is None and "," in digits:
+                raise AmbiguousNumber(
+                    f"{cell!r} could be {with_point:g} or {with_comma:g}. "
+                    "Save it with a decimal point and no thousands separator."
+                )
+            return with_comma if mark == "," else with_point
+        if with_point is not None or with_comma is not None:
+            return with_comma if with_point is None else with_point
+    raise ValueError(f"{cell[:40]!r} is not a number.")
+
+
+def _plain(cell: str) -> str:
+    text = unicodedata.normalize("NFKC", cell).strip().lower().replace("\N{MINUS SIGN}", "-")
+    if text[:1] == "(" and text[-1:] == ")":
+        text = "-" + text[1:-1]
+    elif text[:1].isdigit() and text[-1:] == "-":
+        text = "-" + text[:-1]
+    return _GROUP_SPACE.sub("", text)
+
+
+def _read(digits: str, mark: DecimalMark) -> float | None:
+    other = "," if mark == "." else "."
+    if other in digits and not _GROUPED[mark].fullmatch(digits):
+        return None
+    try:
+        value = float(digits.replace(other, "").replace(mark, "."))
+    except ValueError:
+        return None
+    return value if math.isfinite(value) else None
