@@ -1,0 +1,77 @@
+"""What a handler is, and what it is given."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any
+
+import attrs
+
+from tjagent.embedded.accounts import Accounts, Bearer
+from tjagent.embedded.projects import Project
+from tjagent.protocol.errors import Refusal
+from tjagent.protocol.server.operation import Operation, Request, Response
+from tjagent.settings import Settings
+
+
+@attrs.frozen(kw_only=True)
+class Server:
+    """A running embedded Server."""
+
+    url: str
+    settings: Settings
+    accounts: Accounts
+    projects: Mapping[str, Project]
+
+    @property
+    def project_ids(self) -> list[str]:
+        return list(self.projects)
+
+
+@attrs.frozen
+class Call:
+    """One verified request. It has a bearer and a project as far as its operation asks for them."""
+
+    server: Server
+    _bearer: Bearer | None = None
+    _project: Project | None = None
+    progress: Callable[[str], None] = lambda text: None
+
+    @property
+    def bearer(self) -> Bearer:
+        assert self._bearer, "an open operation has no bearer"
+        return self._bearer
+
+    @property
+    def project(self) -> Project:
+        assert self._project, "this operation names no project"
+        return self._project
+
+    @property
+    def user_id(self) -> str:
+        return self.bearer.user_id
+
+    @property
+    def scopes(self) -> frozenset[str]:
+        return self.bearer.scopes
+
+    def require(self, scope: str) -> None:
+        if scope not in self.scopes:
+            raise Refusal(403, "missing_scope", f"The token lacks the scope {scope}.")
+
+
+Handler = Callable[[Call, Request], Awaitable[Response]]
+
+
+@attrs.frozen
+class Route:
+    operation: Operation[Any, Any]
+    handler: Handler[Any, Any]
+    needs: str | None = None  # The setting without which the operation is unavailable.
+
+    def available(self, settings: Settings) -> bool:
+        return self.needs is None or getattr(settings, self.needs) is not None
+
+
+def handles(
+    operation: Operation[Request, Response], *, needs: str | None = None
+) -> Callable[[Handler[Request, Response]], Route]:
+    return lambda handler: Route(operation, handler, needs)

@@ -1,0 +1,87 @@
+"""The Server's SQLite file. Commands such as `tjagent user` open it beside a running Server."""
+
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import attrs
+
+from tjagent.protocol.errors import StartupError
+
+# Entry N takes the file from version N to N + 1. A released entry never changes.
+MIGRATIONS = (
+    """
+    CREATE TABLE users (name TEXT PRIMARY KEY, generation INTEGER NOT NULL DEFAULT 0);
+    CREATE TABLE access (
+        user TEXT NOT NULL REFERENCES users, project TEXT NOT NULL, allowed INTEGER NOT NULL,
+        PRIMARY KEY (user, project)
+    );
+    CREATE TABLE secrets (
+        digest TEXT PRIMARY KEY, kind TEXT NOT NULL, user TEXT NOT NULL REFERENCES users,
+        expires REAL
+    );
+    CREATE TABLE tasks (
+        number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, project TEXT NOT NULL,
+        unique_key TEXT, status TEXT NOT NULL, body TEXT NOT NULL,
+        UNIQUE (project, unique_key)
+    );
+    CREATE INDEX tasks_by_project ON tasks (project, number);
+    CREATE INDEX tasks_by_status ON tasks (status, project);
+    CREATE TABLE task_events (
+        id INTEGER PRIMARY KEY AUTOINCREMENT, project TEXT NOT NULL, body TEXT NOT NULL
+    );
+    CREATE INDEX task_events_by_project ON task_events (project, id);
+    CREATE TABLE scada_seen (project TEXT PRIMARY KEY, until TEXT NOT NULL)
+    """,
+)
+
+
+@attrs.frozen
+class Database:
+    """Blocks on the disk, so a running Server uses it from threads."""
+
+    _connection: sqlite3.Connection
+    _lock: threading.Lock = attrs.field(factory=threading.Lock, init=False)
+
+    @contextmanager
+    def reading(self) -> Iterator[sqlite3.Connection]:
+        with self._lock, self._connection:
+            self._connection.execute("BEGIN")
+            yield self._connection
+
+    @contextmanager
+    def writing(self) -> Iterator[sqlite3.Connection]:
+        """A transaction that no other writer, in any process, can overtake."""
+        with self._lock, self._connection:
+            self._connection.execute("BEGIN IMMEDIATE")
+            yield self._connection
+
+
+@contextmanager
+def open_database(path: Path) -> Iterator[Database]:
+    """Create or upgrade the file. Raises StartupError."""
+    try:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        connection = sqlite3.connect(path, 30, isolation_level=None, check_same_thread=False)
+        connection.executescript(
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON"
+        )
+    except (OSError, sqlite3.Error) as error:
+        raise StartupError(f"Cannot open the Server's database {path}: {error}") from None
+    with closing(connection):
+        database = Database(connection)
+        with database.writing():
+            _migrate(connection, path)
+        yield database
+
+
+def _migrate(connection: sqlite3.Connection, path: Path) -> None:
+    (version,) = connection.execute("PRAGMA user_version").fetchone()
+    if version > len(MIGRATIONS):
+        raise StartupError(f"{path} was written by a newer tjagent. Upgrade this one.")
+    for number, migration in enumerate(MIGRATIONS[version:], version + 1):
+        for statement in migration.split(";"):  # `executescript` would end the transaction.
+            connection.execute(statement)
+        connection.execute(f"PRAGMA user_version = {number}")

@@ -1,0 +1,96 @@
+"""Turns an HTTP request into a verified, validated call of its operation's handler."""
+
+import functools
+import types
+from typing import Annotated, Any, Union, get_args, get_origin
+from urllib.parse import parse_qsl
+
+import attrs
+import trio
+from pydantic import BaseModel
+from quart import Response, request
+from quart_trio import QuartTrio
+
+from tjagent.embedded.call import Call, Route, Server
+from tjagent.embedded.routes import all_routes
+from tjagent.embedded.streams import with_progress
+from tjagent.protocol.base import Json
+from tjagent.protocol.errors import Refusal, invalid
+from tjagent.protocol.server.operation import PROGRESS_MEDIA_TYPE, Operation
+from tjagent.serving import header_text, json_response, new_app, parse_json, validate
+
+
+def build_app(server: Server) -> QuartTrio:
+    app = new_app(__name__)
+    for name, route in all_routes().items():
+        rule = route.operation.path.replace("{", "<").replace("}", ">")
+        view = functools.partial(_answer, server, route)
+        app.add_url_rule(rule, name, view, methods=[route.operation.method])
+    return app
+
+
+async def _answer(server: Server, route: Route, /, **path_values: str) -> Response:
+    operation = route.operation
+    call = await _verified_call(server, operation)
+    if not route.available(server.settings):
+        setting = str(route.needs).upper()
+        raise Refusal(503, "not_configured", f"{operation.name} needs {setting} on the Server.")
+    arguments = validate(operation.request, await _fields(operation) | path_values)
+    if operation.access == "project" and PROGRESS_MEDIA_TYPE in request.headers.get("Accept", ""):
+        return with_progress(
+            lambda report: route.handler(attrs.evolve(call, progress=report), arguments)
+        )
+    response = json_response(await route.handler(call, arguments))
+    response.headers["Cache-Control"] = "no-store"
+    return response
+
+
+async def _verified_call(server: Server, operation: Operation[Any, Any]) -> Call:
+    if operation.access == "open":
+        return Call(server)
+    scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+    if scheme.lower() != "bearer" or not token.strip():
+        raise Refusal(401, "missing_token", "Send `Authorization: Bearer <token>`.")
+    bearer = await trio.to_thread.run_sync(server.accounts.verify, token.strip())
+    if operation.access == "user":
+        return Call(server, bearer)
+    if not (project_id := header_text(request.headers.get("X-Project-Id", ""))):
+        raise Refusal(401, "missing_project", "Send the project's id as `X-Project-Id`.")
+    if project_id not in server.projects or not bearer.may_use(project_id):
+        yours = ", ".join(filter(bearer.may_use, server.projects)) or "none"
+        message = f"No right to the project {project_id[:200]!r}. Your projects: {yours}."
+        raise Refusal(403, "forbidden_project", message)
+    call = Call(server, bearer, server.projects[project_id])
+    if operation.scope:
+        call.require(operation.scope)
+    return call
+
+
+async def _fields(operation: Operation[Any, Any]) -> Json:
+    if operation.method == "GET":
+        lists = _list_fields(operation.request)
+        return {
+            name: values if name in lists else values[-1] for name, values in request.args.lists()
+        }
+    raw = await request.get_data()
+    # OAuth clients send a form. `curl -d` labels JSON as one too.
+    is_form = request.mimetype == "application/x-www-form-urlencoded"
+    if is_form and operation.access == "open" and not raw.lstrip().startswith(b"{"):
+        return dict(parse_qsl(raw.decode(errors="replace")))
+    body = parse_json(raw or b"{}")
+    if not isinstance(body, dict):
+        raise invalid("The body must be a JSON object.")
+    return body
+
+
+@functools.cache
+def _list_fields(model: type[BaseModel]) -> frozenset[str]:
+    def is_list(annotation: Any) -> bool:
+        if get_origin(annotation) is Annotated:
+            return is_list(get_args(annotation)[0])
+        if get_origin(annotation) in (Union, types.UnionType):
+            return any(map(is_list, get_args(annotation)))
+        return get_origin(annotation) in (list, tuple, set, frozenset)
+
+    fields = model.model_fields.items()
+    return frozenset(field.alias or name for name, field in fields if is_list(field.annotation))

@@ -1,0 +1,33 @@
+"""Builds the embedded Server's parts and runs them in one nursery."""
+
+import socket
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+import trio
+
+from tjagent.embedded.accounts import open_accounts
+from tjagent.embedded.call import Server
+from tjagent.embedded.dispatch import build_app
+from tjagent.embedded.projects import open_catalog
+from tjagent.serving import serve, url_of
+from tjagent.settings import Settings
+
+
+@asynccontextmanager
+async def open_server(
+    settings: Settings, project_paths: Sequence[Path], data_dir: Path, listener: socket.socket
+) -> AsyncIterator[Server]:
+    """Serve those projects, or else the sample town, until the block ends. Raises StartupError."""
+    with listener, open_accounts(data_dir) as accounts:
+        async with open_catalog(project_paths, data_dir) as catalog, trio.open_nursery() as nursery:
+            server = Server(
+                url=url_of(listener),
+                settings=settings,
+                accounts=accounts,
+                projects=catalog.projects,
+            )
+            await nursery.start(serve, build_app(server), listener)
+            yield server
+            nursery.cancel_scope.cancel()
