@@ -1,0 +1,1 @@
+"""The agent's instructions, and the check of what it then says."""

@@ -1,0 +1,117 @@
+"""Fetches and serves the model that needs no key."""
+
+import contextlib
+import secrets
+import sys
+from collections.abc import AsyncIterator
+from pathlib import Path
+
+import attrs
+import trio
+
+from tjagent.localmodel import child
+from tjagent.localmodel.catalogue import DEFAULT, DOWNLOADS, TINY, TINY_NOTICE, Download
+from tjagent.localmodel.model import LocalModel
+from tjagent.localmodel.supervisor import supervise
+from tjagent.protocol.errors import StartupError
+from tjagent.settings import Settings
+
+__all__ = ["LocalModel", "diagnose", "is_local", "open_local_model"]
+
+# A context costs memory from the start: 2.4 GB for this one with the default model.
+CONTEXT_TOKENS = 16_384
+
+
+def is_local(settings: Settings) -> bool:
+    name = settings.agent_model or DEFAULT.id
+    return not settings.agent_model_base_url and (
+        name in DOWNLOADS or name.lower().endswith(".gguf")
+    )
+
+
+@contextlib.asynccontextmanager
+async def open_local_model(settings: Settings) -> AsyncIterator[LocalModel]:
+    """Raises StartupError. Only where no model was named does the tiny one stand in."""
+    async with trio.open_nursery() as nursery:
+        try:
+            model = await _first_that_starts(nursery, settings)
+        except StartupError as error:
+            failure = error  # Raised outside the nursery, which would wrap it in a group.
+        else:
+            if model.notice:
+                _tell(f"using {model.id}. {model.notice}")
+            yield model
+            nursery.cancel_scope.cancel()
+            return
+    raise failure
+
+
+def diagnose(settings: Settings) -> str:
+    """What a start would do, without doing it. Raises StartupError where it would fail."""
+    download = DOWNLOADS.get(settings.agent_model or DEFAULT.id)
+    if download is None:
+        return f"the GGUF file {_gguf_file(settings.agent_model or '')}"
+    if download.path.exists():
+        return f"{download.label}, in {_gguf_file(str(download.path))}"
+    pending = f"{download.repository} ({download.size}) is fetched at the next start"
+    if settings.agent_model is None:
+        return f"{pending}; failing that, {TINY.id} stands in, which only serves to try tjagent"
+    return pending
+
+
+async def _first_that_starts(nursery: trio.Nursery, settings: Settings) -> LocalModel:
+    if settings.agent_model:
+        return await _start(nursery, settings, settings.agent_model)
+    try:
+        return await _start(nursery, settings, DEFAULT.id)
+    except StartupError as error:
+        _tell(f"{error}\ntjagent: {TINY.id} stands in. The next start tries the default again.")
+        return await _start(nursery, settings, TINY.id)
+
+
+async def _start(nursery: trio.Nursery, settings: Settings, name: str) -> LocalModel:
+    download = DOWNLOADS.get(name)
+    if download and not download.path.exists():
+        await _fetch(download)
+    path = _gguf_file(str(download.path) if download else name)
+    chosen = "agent_model_context_tokens" in settings.model_fields_set
+    context_tokens = settings.agent_model_context_tokens if chosen else CONTEXT_TOKENS
+    api_key = secrets.token_urlsafe()
+    url = await nursery.start(supervise, path, context_tokens, api_key)
+    model = LocalModel(
+        path=path,
+        base_url=f"{url}/v1",
+        api_key=api_key,
+        id=download.id if download else f"local/{path.stem}",
+        label=download.label if download else f"{path.stem} (local)",
+        context_tokens=context_tokens,
+        body={"temperature": 0, "parallel_tool_calls": False},
+    )
+    return attrs.evolve(model, tiny=True, notice=TINY_NOTICE) if download is TINY else model
+
+
+async def _fetch(download: Download) -> None:
+    _tell(f"fetching the model {download.repository} ({download.size}, once)")
+    async with child.start("tjagent.localmodel.fetch", {"id": download.id}) as (_, answer):
+        cause = "the download was killed" if answer is None else answer.get("error")
+    if cause:
+        raise StartupError(
+            f"Cannot fetch the model {download.repository}: {cause}. Set HF_ENDPOINT to a "
+            "mirror of Hugging Face, or AGENT_MODEL to a GGUF file or a hosted model."
+        )
+
+
+def _gguf_file(name: str) -> Path:
+    path = Path(name).expanduser().absolute()
+    try:
+        with path.open("rb") as file:
+            magic = file.read(4)
+    except OSError as error:
+        raise StartupError(f"Cannot read the model {path}: {error.strerror}.") from None
+    if magic != b"GGUF":
+        raise StartupError(f"The model {path} is not a GGUF file. Download it again.")
+    return path
+
+
+def _tell(text: str) -> None:
+    print(f"tjagent: {text}", file=sys.stderr)
