@@ -1,0 +1,24 @@
+"""What the service sends for each command: five descriptors, then a plan as a line of JSON."""
+
+from typing import NamedTuple
+
+
+class Descriptors(NamedTuple):
+    line: int  # The plan comes down it, and the keeper's reports go up.
+    stdout: int
+    stderr: int
+    ruleset: int  # Landlock's
+    filter: int  # seccomp's, as a file of BPF
+
+
+class Plan(NamedTuple):
+    arguments: list[str]
+    environment: dict[str, str]
+    workspace: str
+    user: int | None
+    limits: list[tuple[int, int]]  # For setrlimit.
+    mounts: bool  # Whether to enter a mount namespace.
+    closed: list[str]  # Folders that the user cannot enter, to be covered by empty ones,
+    exposed: list[str]  # and what below them must stay in sight.
+    seccomp_call: int  # Its number differs between processors.
+    vet_signals: bool  # Whether the filter refers signals to the keeper.

@@ -1,0 +1,118 @@
+"""The service's side of the launcher: the zygote, and the line to one command's keeper."""
+
+import array
+import contextlib
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import attrs
+import trio
+
+from tjagent.sandbox.launcher.plan import Descriptors, Plan
+
+CLEANUP_SECONDS = 10
+
+# As a package of its own, so that none of the service is imported with it.
+_START = "import sys; sys.path.append(sys.argv[1]); from launcher.zygote import main; main()"
+
+
+class LaunchError(Exception):
+    """The command could not be confined, and so did not run."""
+
+
+@attrs.define
+class Zygote:
+    """Started on first use, and again if it has died."""
+
+    _running: tuple[trio.Process, trio.socket.SocketType] | None = None
+    _lock: trio.Lock = attrs.Factory(trio.Lock)
+
+    async def fork_keeper(self, descriptors: Descriptors) -> None:
+        rights = [(socket.SOL_SOCKET, socket.SCM_RIGHTS, array.array("i", descriptors).tobytes())]
+        async with self._lock:
+            if self._running is None or self._running[0].poll() is not None:
+                await self.aclose()
+                self._running = await self._start()
+            await self._running[1].sendmsg([b"+"], rights)
+
+    async def aclose(self) -> None:
+        if self._running:
+            (process, requests), self._running = self._running, None
+            requests.close()
+            process.kill()
+            with trio.CancelScope(shield=True):
+                await process.wait()
+
+    @staticmethod
+    async def _start() -> tuple[trio.Process, trio.socket.SocketType]:
+        ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        with ours, theirs:
+            process = await trio.lowlevel.open_process(
+                [sys.executable, "-I", "-S", "-X", "utf8", "-c", _START, Path(__file__).parent],
+                stdin=theirs,
+                stdout=subprocess.DEVNULL,
+                env={},
+                cwd="/",
+                start_new_session=True,  # The keepers must outlast a signal to the service's group.
+            )
+            return process, trio.socket.from_stdlib_socket(ours.dup())
+
+
+@attrs.define
+class Keeper:
+    """What a command's keeper has reported so far."""
+
+    _line: trio.SocketStream
+    _unread: bytes = b""
+    group: int | None = None
+    exit_code: int | None = None
+    error: str | None = None
+    gone: bool = False
+
+    async def start(self, plan: Plan) -> int:
+        """Returns the id of the process group. Raises LaunchError."""
+        with contextlib.suppress(trio.BrokenResourceError):
+            await self._line.send_all(json.dumps(plan).encode() + b"\n")
+        while self.group is None and self.error is None and await self._receive():
+            pass
+        if self.group is None:
+            raise LaunchError(self.error or "the launcher ended early")
+        return self.group
+
+    async def wait(self) -> None:
+        """Until bash has ended, or the keeper has been killed."""
+        while self.exit_code is None and await self._receive():
+            pass
+
+    async def aclose(self) -> None:
+        """Returns once the whole group is gone, even in a cancelled task."""
+        with trio.move_on_after(CLEANUP_SECONDS, shield=True):
+            await self._line.send_eof()
+            while not self.gone and await self._receive():
+                pass
+            if self.group is not None and not self.gone:
+                await _kill_group(self.group)
+        self._line.socket.close()
+
+    async def _receive(self) -> bool:
+        try:
+            received = await self._line.receive_some()
+        except trio.BrokenResourceError:
+            return False
+        *reports, self._unread = (self._unread + received).split(b"\n")
+        for report in reports:
+            [(field, value)] = json.loads(report).items()
+            setattr(self, field, value)
+        return bool(received)
+
+
+async def _kill_group(group: int) -> None:
+    with contextlib.suppress(ProcessLookupError):
+        while True:
+            os.killpg(group, signal.SIGKILL)
+            await trio.sleep(0.01)

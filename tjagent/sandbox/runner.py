@@ -1,0 +1,204 @@
+"""Runs one command to its end, within its limits."""
+
+import contextlib
+import os
+import resource
+import signal
+import socket
+from collections.abc import AsyncIterator, Iterable
+from pathlib import Path
+from typing import BinaryIO, Literal
+
+import attrs
+import trio
+
+from tjagent.protocol.base import Json
+from tjagent.protocol.errors import invalid
+from tjagent.sandbox import policy
+from tjagent.sandbox.launcher.plan import Descriptors, Plan
+from tjagent.sandbox.launching import Keeper, LaunchError, Zygote
+from tjagent.sandbox.ruleset import SIGNAL_SCOPE_ABI, build_ruleset
+from tjagent.sandbox.untrusted import closing
+from tjagent.sandbox.usage import threads_on_machine, usage_of
+from tjagent.sandbox.workspace import Workspace
+from tjagent.settings import Settings
+
+# For the last output of what bash has left running, such as the `tee` of `exec > >(tee log)`.
+GRACE_SECONDS = 0.3
+WATCH_SECONDS = 0.25
+
+Stop = Literal[
+    "timeout",
+    "output_limit",
+    "file_limit",
+    "process_limit",
+    "memory_limit",
+    "workspace_limit",
+    "sandbox_lost",
+]
+
+
+@attrs.define
+class Outcome:
+    stdout: bytearray = attrs.Factory(bytearray)
+    stderr: bytearray = attrs.Factory(bytearray)
+    exit_code: int | None = None  # None if it was stopped before its end.
+    stop: Stop | None = None
+
+
+@attrs.frozen(kw_only=True)
+class Sandbox:
+    """Made by `open_sandbox`, which hands it out only once its probe has passed."""
+
+    settings: Settings
+    abi: int
+    mounts: bool
+    zygote: Zygote
+    filter: BinaryIO
+    seccomp_call: int
+    runtime_files: dict[str, bytes]
+
+    @property
+    def status(self) -> Json:
+        return {
+            "ok": True,
+            "probe": "passed",
+            "landlock_abi": self.abi,
+            "mount_namespace": self.mounts,
+        }
+
+    async def run(
+        self, workspace: Workspace, command: str, timeout: float = policy.DEFAULT_TIMEOUT_SECONDS
+    ) -> Outcome:
+        """However this ends, cancellation included, no process of the command is left.
+
+        Raises Refusal for a command that bash cannot be given, and LaunchError.
+        """
+        check_command(command)
+        await workspace.prepare()
+        await workspace.provide(policy.RUNTIME_FOLDER, self.runtime_files)
+        was_full = await workspace.is_full()
+        outcome = Outcome()
+        async with self._launch(workspace, delete_only=was_full) as (keeper, stdout, stderr):
+            group = await keeper.start(self._plan(workspace.path, command))
+            async with trio.open_nursery() as watchers:
+
+                def stop(cause: Stop) -> None:
+                    outcome.stop = outcome.stop or cause
+                    watchers.cancel_scope.cancel()
+
+                async def collect(pipe: trio.abc.ReceiveStream, kept: bytearray, cap: int) -> None:
+                    async for chunk in pipe:
+                        kept += chunk
+                        if len(kept) > cap:
+                            del kept[cap:]
+                            return stop("output_limit")
+
+                async def watch() -> None:
+                    stop(await self._first_excess(group, None if was_full else workspace, timeout))
+
+                watchers.start_soon(watch)
+                async with trio.open_nursery() as readers:
+                    stdout_cap = self.settings.sandbox_max_output_bytes
+                    readers.start_soon(collect, stdout, outcome.stdout, stdout_cap)
+                    readers.start_soon(collect, stderr, outcome.stderr, policy.MAX_STDERR_BYTES)
+                    await keeper.wait()
+                    outcome.exit_code = keeper.exit_code
+                    readers.cancel_scope.relative_deadline = GRACE_SECONDS
+                watchers.cancel_scope.cancel()
+        outcome.stop = outcome.stop or await _excess_at_end(outcome.exit_code, workspace)
+        return outcome
+
+    @contextlib.asynccontextmanager
+    async def _launch(
+        self, workspace: Workspace, *, delete_only: bool
+    ) -> AsyncIterator[tuple[Keeper, trio.abc.ReceiveStream, trio.abc.ReceiveStream]]:
+        async with contextlib.AsyncExitStack() as ours:
+            try:
+                with contextlib.ExitStack() as theirs:
+                    pipes, pipe_ends = [], []
+                    for _ in ("stdout", "stderr"):
+                        reading, writing = os.pipe()
+                        pipes.append(trio.lowlevel.FdStream(reading))
+                        ours.callback(pipes[-1].close)
+                        pipe_ends.append(theirs.enter_context(closing(writing)))
+                    line, line_end = socket.socketpair()
+                    theirs.enter_context(line_end)
+                    keeper = Keeper(trio.SocketStream(trio.socket.from_stdlib_socket(line)))
+                    ours.push_async_callback(keeper.aclose)
+                    ruleset = build_ruleset(self.abi, workspace.path, delete_only=delete_only)
+                    theirs.enter_context(closing(ruleset))
+                    await self.zygote.fork_keeper(
+                        Descriptors(
+                            line_end.fileno(),
+                            pipe_ends[0],
+                            pipe_ends[1],
+                            ruleset,
+                            self.filter.fileno(),
+                        )
+                    )
+            except OSError as error:
+                raise LaunchError(str(error)) from error
+            yield keeper, pipes[0], pipes[1]
+
+    def _plan(self, workspace: Path, command: str) -> Plan:
+        hidden = closed_folders([*policy.python_trees(), workspace])
+        return Plan(
+            arguments=["/bin/bash", "-c", "--", command],
+            environment=policy.environment(workspace),
+            workspace=str(workspace),
+            user=policy.command_user(),
+            limits=[
+                (resource.RLIMIT_FSIZE, policy.MAX_FILE_BYTES),
+                (resource.RLIMIT_AS, self.settings.sandbox_max_memory_bytes),
+                (resource.RLIMIT_CORE, 0),
+                # It counts all of the user's threads, so it only holds a flood until we look.
+                (resource.RLIMIT_NPROC, threads_on_machine() + self.settings.sandbox_max_processes),
+            ],
+            mounts=self.mounts,
+            closed=sorted(set(map(str, hidden.values()))),
+            exposed=sorted(map(str, hidden)),
+            seccomp_call=self.seccomp_call,
+            vet_signals=self.abi < SIGNAL_SCOPE_ABI,
+        )
+
+    async def _first_excess(self, group: int, workspace: Workspace | None, timeout: float) -> Stop:
+        with trio.move_on_after(timeout):
+            while True:
+                await trio.sleep(WATCH_SECONDS)
+                usage = await trio.to_thread.run_sync(usage_of, group)
+                if usage.threads > self.settings.sandbox_max_processes:
+                    return "process_limit"
+                if usage.memory_bytes > self.settings.sandbox_max_memory_bytes:
+                    return "memory_limit"
+                if workspace and await workspace.is_full():
+                    return "workspace_limit"
+        return "timeout"
+
+
+def check_command(command: str) -> None:
+    if "\0" in command:
+        raise invalid("command: must not hold a NUL character.")
+    if len(os.fsencode(command)) > policy.MAX_COMMAND_BYTES:
+        raise invalid(f"command: longer than {policy.MAX_COMMAND_BYTES} bytes; run it from a file.")
+
+
+def closed_folders(trees: Iterable[Path]) -> dict[Path, Path]:
+    """For each tree that the commands' user cannot reach, the topmost folder in the way."""
+    if policy.command_user() is None:
+        return {}
+    return {
+        path: folder.resolve()
+        for tree in trees
+        for path in (tree, tree.resolve())
+        for folder in path.parents  # Upwards, so the topmost is the one that stays.
+        if not folder.stat().st_mode & 0o001
+    }
+
+
+async def _excess_at_end(exit_code: int | None, workspace: Workspace) -> Stop | None:
+    if exit_code is None:
+        return "sandbox_lost"
+    if exit_code == 128 + signal.SIGXFSZ:
+        return "file_limit"
+    return "workspace_limit" if await workspace.is_full() else None

@@ -1,0 +1,224 @@
+"""One session's folder, as the service reads and writes it."""
+
+import contextlib
+import itertools
+import os
+import re
+import secrets
+import stat
+from collections.abc import Iterator, Mapping
+from pathlib import Path, PurePosixPath
+from typing import BinaryIO
+
+import attrs
+import trio
+
+from tjagent.protocol.errors import Refusal, not_found
+from tjagent.sandbox import untrusted
+from tjagent.sandbox.policy import (
+    MAX_FILE_BYTES,
+    MAX_FOLDER_DEPTH,
+    MAX_WORKSPACE_ENTRIES,
+    WRITABLE_FOLDERS,
+    command_user,
+)
+from tjagent.sandbox.untrusted import Parts
+
+
+@attrs.frozen
+class Entry:
+    path: str
+    size: int
+    modified: float
+
+
+@attrs.frozen
+class Workspace:
+    """Paths are relative to the folder, as in `files/a.csv`. A bad one raises Refusal."""
+
+    path: Path
+    max_bytes: int
+
+    @property
+    def name(self) -> str:
+        return self.path.name
+
+    async def open(self, path: str) -> BinaryIO:
+        parts = self._split(path) or (".",)
+        with _refusing(path):
+            return await trio.to_thread.run_sync(untrusted.file_at, self.path, parts)
+
+    async def read(self, path: str, limit: int = MAX_FILE_BYTES) -> bytes:
+        with await self.open(path) as file:
+            size = os.fstat(file.fileno()).st_size
+            if size > limit:
+                raise Refusal(413, "too_large", f"{path} has {size} bytes; the limit is {limit}.")
+            return await trio.to_thread.run_sync(file.read, size)
+
+    async def write(self, path: str, content: bytes) -> None:
+        """Make or replace a file, and the folders above it. A reader never sees half of it."""
+        *folders, name = self.check_writable(path)
+
+        def write() -> None:
+            self._check_room(content)
+            draft = f".draft-{secrets.token_hex(8)}"
+            with untrusted.folder_at(self.path, folders, create=True) as folder:
+                untrusted.create_file(folder, draft, content)
+                try:
+                    os.rename(draft, name, src_dir_fd=folder, dst_dir_fd=folder)
+                except OSError:
+                    os.unlink(draft, dir_fd=folder)
+                    raise
+
+        with _refusing(path):
+            await trio.to_thread.run_sync(write)
+
+    async def save(self, name: str, content: bytes) -> str:
+        """Keep a new file under a safe name that is free, and return its `files/...` path."""
+
+        def save() -> str:
+            self._check_room(content)
+            with untrusted.folder_at(self.path, ["files"], create=True) as folder:
+                names = _names_like(name)
+                while True:
+                    path = f"files/{next(names)}"
+                    with contextlib.suppress(FileExistsError):
+                        untrusted.create_file(folder, self._split(path)[-1], content)
+                        return path
+
+        with _refusing(name):
+            return await trio.to_thread.run_sync(save)
+
+    async def list(self, path: str) -> list[Entry]:
+        """The files below a folder that `read` would take, in the order of their paths."""
+        above = self._split(path)
+
+        def scan() -> list[Entry]:
+            with untrusted.folder_at(self.path, above) as folder:
+                found = itertools.islice(untrusted.walk(folder, above), MAX_WORKSPACE_ENTRIES)
+                return [
+                    Entry("/".join(parts), status.st_size, status.st_mtime)
+                    for parts, status in found
+                    if stat.S_ISREG(status.st_mode) and not _fault_of(parts)
+                ]
+
+        with _refusing(path):
+            return sorted(await trio.to_thread.run_sync(scan), key=lambda entry: entry.path)
+
+    def check_writable(self, path: str) -> Parts:
+        parts = self._split(path)
+        if len(parts) < 2 or parts[0] not in WRITABLE_FOLDERS:
+            raise _refused(path, "only files under files/ and tmp/ can be written")
+        return parts
+
+    async def is_full(self) -> bool:
+        return await trio.to_thread.run_sync(self._is_full)
+
+    @property
+    def capacity(self) -> str:
+        return (
+            f"{self.max_bytes} bytes in {MAX_WORKSPACE_ENTRIES} files, "
+            f"{MAX_FOLDER_DEPTH} folders deep"
+        )
+
+    async def prepare(self) -> None:
+        """Lay the folder out for a command, and mend any mode that an earlier one changed."""
+
+        def prepare() -> None:
+            with untrusted.folder_at(self.path, []) as root:
+                user, mode = command_user(), stat.S_IMODE(os.fstat(root).st_mode)
+                if user is not None and mode & 0o005 != 0o005:
+                    os.fchown(root, -1, user)
+                    os.fchmod(root, mode | 0o050)
+            for name in WRITABLE_FOLDERS:
+                with untrusted.folder_at(self.path, [name], create=True) as folder:
+                    untrusted.hand_over(folder)
+
+        with _refusing(self.name):
+            await trio.to_thread.run_sync(prepare)
+
+    async def provide(self, folder: str, files: Mapping[str, bytes]) -> None:
+        """Make a read-only folder hold just these files. Those that are right are left alone."""
+        wanted = {self._split(f"{folder}/{path}"): content for path, content in files.items()}
+        with _refusing(folder):
+            await trio.to_thread.run_sync(self._provide, folder, wanted)
+
+    def _provide(self, folder: str, wanted: dict[Parts, bytes]) -> None:
+        # No command can put a link here, so plain paths are safe.
+        folders = {parts[:depth] for parts in wanted for depth in range(1, len(parts))}
+        for parts in sorted({(folder,), *folders}):
+            self.path.joinpath(*parts).mkdir(exist_ok=True)
+            self.path.joinpath(*parts).chmod(0o755)
+        with untrusted.folder_at(self.path, [folder]) as top:
+            present = dict(untrusted.walk(top, (folder,)))
+        for parts in sorted(present.keys() - wanted.keys() - folders, reverse=True):
+            with contextlib.suppress(FileNotFoundError):
+                stale = self.path.joinpath(*parts)
+                stale.rmdir() if stale.is_dir() else stale.unlink()
+        for parts, content in wanted.items():
+            file = self.path.joinpath(*parts)
+            intact = parts in present and stat.S_IMODE(present[parts].st_mode) == 0o755
+            if not intact or file.read_bytes() != content:
+                draft = self.path / f".draft-{secrets.token_hex(8)}"
+                draft.write_bytes(content)
+                draft.chmod(0o755)
+                draft.replace(file)
+
+    def _split(self, path: str) -> Parts:
+        pure = PurePosixPath(path)
+        if pure.is_relative_to(self.path):  # As `pwd` shows it to a command.
+            pure = pure.relative_to(self.path)
+        if fault := _fault_of(pure.parts):
+            raise _refused(path, fault)
+        return pure.parts
+
+    def _check_room(self, content: bytes) -> None:
+        if len(content) > MAX_FILE_BYTES:
+            raise Refusal(413, "too_large", f"A file may have at most {MAX_FILE_BYTES} bytes.")
+        if self._is_full(len(content)):
+            message = f"The workspace is full: it holds {self.capacity}. Delete some files."
+            raise Refusal(413, "workspace_full", message)
+
+    def _is_full(self, size: int = 0) -> bool:
+        with untrusted.folder_at(self.path, []) as root:
+            for count, (parts, status) in enumerate(untrusted.walk(root, ()), 1):
+                size += max(status.st_size, status.st_blocks * 512)
+                if count > MAX_WORKSPACE_ENTRIES or len(parts) > MAX_FOLDER_DEPTH:
+                    return True
+        return size > self.max_bytes
+
+
+def _fault_of(parts: Parts) -> str | None:
+    if ".." in parts or any("/" in part for part in parts):
+        return "it leads out of the workspace; give a path such as files/a.csv"
+    if ".env" in parts:
+        return "a .env file may hold secrets"
+    if len(parts) > MAX_FOLDER_DEPTH:
+        return f"it is more than {MAX_FOLDER_DEPTH} folders deep"
+    if re.search("[\0\ud800-\udfff]", "".join(parts)):
+        return "the name is not text"
+    return None
+
+
+def _names_like(name: str) -> Iterator[str]:
+    """`a.csv`, `a-2.csv` and so on, with no folder, control character or excess length."""
+    last = re.split(r"[/\\]", name)[-1]
+    plain = "".join(char if char.isprintable() else "_" for char in last).strip()
+    file = PurePosixPath(plain if plain.strip(".") else "file")
+    stem, suffix = file.stem.encode()[:160].decode(errors="ignore"), file.suffix[:16]
+    yield stem + suffix
+    yield from (f"{stem}-{number}{suffix}" for number in itertools.count(2))
+
+
+def _refused(path: str, reason: str) -> Refusal:
+    return Refusal(403, "path_refused", f"{path!r} is refused: {reason}.")
+
+
+@contextlib.contextmanager
+def _refusing(path: str) -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError:
+        raise not_found(f"There is no {path!r} in this session's workspace.") from None
+    except OSError as error:
+        raise _refused(path, error.strerror or str(error)) from None

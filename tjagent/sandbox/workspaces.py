@@ -1,0 +1,74 @@
+"""The folder that holds every session's workspace."""
+
+import os
+import re
+import secrets
+import time
+from collections.abc import Collection
+from pathlib import Path
+
+import attrs
+import structlog
+import trio
+
+from tjagent.sandbox.workspace import Workspace
+
+log = structlog.get_logger()
+
+
+@attrs.frozen
+class Workspaces:
+    root: Path = attrs.field(converter=Path.resolve)
+    max_bytes: int
+
+    async def open(self, name: str | None) -> Workspace:
+        """That workspace, now counted as used; or a new one, if it is gone or outside the root."""
+        return await trio.to_thread.run_sync(self._open, name)
+
+    async def find(self, name: str | None) -> Workspace | None:
+        return await trio.to_thread.run_sync(self._find, name)
+
+    async def remove(self, name: str | None) -> None:
+        if workspace := await self.find(name):
+            await remove_tree(workspace.path)
+
+    async def expire(self, older_than_days: float, keep: Collection[str]) -> list[str]:
+        """Remove those that have not been opened for so long, and return their names."""
+        cutoff = time.time() - older_than_days * 86400
+        expired = []
+        for folder in await trio.Path(self.root).glob("conversation-*"):
+            workspace = await self.find(folder.name)
+            if workspace and folder.name not in keep and (await folder.stat()).st_mtime < cutoff:
+                await remove_tree(workspace.path)
+                expired.append(folder.name)
+        return expired
+
+    def _find(self, name: str | None) -> Workspace | None:
+        if name is None or not re.fullmatch(r"conversation-[\w-]{1,128}", name, re.ASCII):
+            return None
+        path = self.root / name
+        return Workspace(path, self.max_bytes) if path.is_dir() and not path.is_symlink() else None
+
+    def _open(self, name: str | None) -> Workspace:
+        if workspace := self._find(name):
+            os.utime(workspace.path)
+            return workspace
+        if not self.root.is_dir():
+            self.root.mkdir(parents=True, exist_ok=True)
+            self.root.chmod(0o711)  # The commands' user may pass through, but not list it.
+        path = self.root / f"conversation-{secrets.token_hex(16)}"
+        path.mkdir(0o700)
+        (path / "files").mkdir()
+        return Workspace(path, self.max_bytes)
+
+
+async def remove_tree(path: Path) -> None:
+    """`shutil.rmtree` would fail on a very deep tree, or on a folder that a command has closed."""
+    script = 'chmod -R u+rwX -- "$1"; rm -rf -- "$1"'
+    done = await trio.run_process(
+        ["/bin/sh", "-c", script, "sh", path], capture_stderr=True, check=False
+    )
+    if done.returncode:
+        log.warning(
+            "a workspace was not removed", cause=done.stderr[-300:].decode(errors="replace")
+        )
