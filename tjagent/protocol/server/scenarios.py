@@ -1,0 +1,292 @@
+"""What may be changed in a model, and the `query` that reads a run's numbers."""
+
+from typing import Annotated, Any, Final, Literal, Self
+
+from pydantic import AliasChoices, BeforeValidator, Field, model_validator
+
+from tjagent.protocol.base import Arguments, Wire
+from tjagent.protocol.units import Hours, LitresPerSecond, Metres, Millimetres, Ratio
+
+MAX_HOURS = 24 * 366
+MAX_CHANGES = 500
+MAX_IDS = 50_000
+MAX_ROWS = 100_000
+DEFAULT_ROWS = 5000
+
+
+def _as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str | int | dict) else value
+
+
+OneOrMany = BeforeValidator(_as_list)
+Id = Annotated[str, Field(min_length=1, max_length=200)]
+Ids = Annotated[list[Id], Field(max_length=MAX_IDS), OneOrMany]
+# Elapsed model hours, or a clock time or date such as "08:30", "Sunday 6 pm", "2026-03-05 15:45".
+Hour = Annotated[float, Field(ge=0, le=MAX_HOURS)] | Annotated[str, Field(max_length=60)]
+Duration = Annotated[Hours, Field(ge=0, le=MAX_HOURS)]
+Diameter = Annotated[Millimetres, Field(ge=1, le=20_000)]
+Flow = Annotated[LitresPerSecond, Field(ge=-1e6, le=1e6)]
+Height = Annotated[Metres, Field(ge=-1e4, le=1e4)]
+
+
+def _value(*names: str, **bounds: Any) -> Any:
+    """A change's main number, which may always be given as `value`."""
+    return Field(validation_alias=AliasChoices(*names, "value"), **bounds)
+
+
+class Timed(Arguments):
+    from_hour: Hour | None = None
+    to_hour: Hour | None = None
+
+
+class SetStatus(Timed):
+    """Holds the link so, whatever its controls and rules say."""
+
+    type: Literal["close_link", "open_link"]
+    id: Id
+
+
+class Isolate(Timed):
+    """Closes the valves around a link."""
+
+    type: Literal["isolate"]
+    id: Id
+    failed_valves: Ids = []
+
+
+class AddPipe(Timed):
+    type: Literal["add_pipe"]
+    id: Id
+    from_node: Id
+    to_node: Id
+    diameter_mm: Diameter = _value("diameter_mm", "diameter")
+    length_m: Metres | None = Field(None, gt=0, le=1e6, description="Default: from the map")
+    roughness: float | None = Field(None, gt=0, le=1000, description="Default: the median pipe's")
+
+
+class SetDiameter(Timed):
+    type: Literal["set_diameter"]
+    id: Id
+    diameter_mm: Diameter = _value("diameter_mm", "diameter")
+
+
+class SetRoughness(Timed):
+    type: Literal["set_roughness"]
+    id: Id = Field(description="A pipe, or `pipes`")
+    roughness: float = _value("roughness", gt=0, le=1000)
+
+
+class ScaleDemand(Timed):
+    type: Literal["scale_demand"]
+    id: Id = Field("junctions", description="A junction or a tag; default: every junction")
+    factor: Ratio = _value("factor", "multiplier", ge=0, le=1000)
+
+
+class AddDemand(Timed):
+    type: Literal["add_demand"]
+    id: Id
+    flow_lps: Flow = _value("flow_lps", "demand_lps", "flow")
+
+
+class Leak(Timed):
+    """An opening, whose flow follows the pressure. On a pipe it is shared between the ends."""
+
+    type: Literal["leak"]
+    id: Id
+    flow_lps: Flow | None = _value("flow_lps", "flow", default=None, gt=0)
+    diameter_mm: Diameter | None = None
+    coefficient: float | None = Field(None, gt=0, le=1e6, description="L/s at 1 m of pressure")
+
+    @model_validator(mode="after")
+    def _has_one_size(self) -> Self:
+        if [self.flow_lps, self.diameter_mm, self.coefficient].count(None) != 2:
+            raise ValueError("give one of flow_lps, diameter_mm (the hole's) and coefficient")
+        return self
+
+
+class PumpSpeed(Timed):
+    """The speed at which the pump runs when it is on; 1 is its rated speed, and 0 stops it."""
+
+    type: Literal["pump_speed"]
+    id: Id
+    speed: Ratio = _value("speed", ge=0, le=5)
+
+
+class PumpCurve(Timed):
+    type: Literal["pump_curve"]
+    id: Id
+    points: list[tuple[Flow, Height]] = _value("points", "curve", min_length=1, max_length=100)
+
+
+class ValveSetting(Timed):
+    type: Literal["valve_setting"]
+    id: Id
+    setting: float | str = _value("setting", description="m, L/s for an FCV, else a bare number")
+
+
+class TankLevel(Timed):
+    type: Literal["tank_level"]
+    id: Id
+    level_m: Height = _value("level_m", "level")
+
+
+class SourceHead(Timed):
+    type: Literal["source_head"]
+    id: Id
+    head_m: Height = _value("head_m", "head")
+
+
+class QualitySource(Timed):
+    """Raises the water that leaves the node to this concentration."""
+
+    type: Literal["quality_source"]
+    id: Id
+    concentration_mg_l: float = _value("concentration_mg_l", "concentration", ge=0, le=1e9)
+
+
+class Condition(Arguments):
+    """Holds while the metric is above one bound and below the other."""
+
+    metric: Literal["time", "clock", "level", "pressure"]
+    id: Id | None = None
+    above: float | str | None = None
+    below: float | str | None = None
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if self.above is None and self.below is None:
+            raise ValueError("give above, below or both")
+        if self.id is None and self.metric in ("level", "pressure"):
+            raise ValueError(f"give the id of the node whose {self.metric} is meant")
+        return self
+
+
+class Action(Arguments):
+    id: Id
+    status: Literal["open", "closed"] | None = None
+    setting: float | str | None = None
+
+    @model_validator(mode="after")
+    def _does_one_thing(self) -> Self:
+        if (self.status is None) == (self.setting is None):
+            raise ValueError("give either status (open, closed) or setting")
+        return self
+
+
+class Rule(Timed):
+    """Takes the actions while every condition holds. It replaces those links' own controls."""
+
+    type: Literal["rule"]
+    id: Id | None = None
+    conditions: Annotated[list[Condition], OneOrMany] = Field(min_length=1, max_length=20)
+    actions: Annotated[list[Action], OneOrMany] = Field(min_length=1, max_length=50)
+    else_actions: Annotated[list[Action], OneOrMany] = Field([], max_length=50)
+
+
+Change = Annotated[
+    SetStatus
+    | Isolate
+    | AddPipe
+    | SetDiameter
+    | SetRoughness
+    | ScaleDemand
+    | AddDemand
+    | Leak
+    | PumpSpeed
+    | PumpCurve
+    | ValveSetting
+    | TankLevel
+    | SourceHead
+    | QualitySource
+    | Rule,
+    Field(discriminator="type"),
+]
+
+
+class Quality(Arguments):
+    type: Literal["age", "chemical", "trace"]
+    node: Id | None = Field(None, validation_alias=AliasChoices("node", "id", "source"))
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_word(cls, value: Any) -> Any:
+        if not isinstance(value, str):
+            return value
+        kind, _, node = value.partition(" ")
+        return {"type": kind, "node": node or None}
+
+    @model_validator(mode="after")
+    def _names_its_source(self) -> Self:
+        if self.type == "trace" and self.node is None:
+            raise ValueError('a trace needs its source: {"type": "trace", "node": ID}')
+        return self
+
+
+class Scenario(Wire):
+    """All that a run depends on besides the model, so that it can be solved again.
+
+    Its hours are numbers, its isolations are closures, and its leaks have coefficients.
+    """
+
+    changes: list[Change] = []
+    duration_h: float | None = None
+    quality: Quality | None = None
+    pressure_driven: bool = False
+    start_hour: float = Field(0, description="The model hour that is this run's hour 0")
+
+
+NodeMetric = Literal[
+    "pressure", "head", "demand", "level", "quality", "unmet_demand", "leakage", "elevation",
+    "base_demand",
+]  # fmt: skip
+LinkMetric = Literal[
+    "flow", "velocity", "headloss", "unit_headloss", "status", "energy", "diameter", "length",
+    "roughness",
+]  # fmt: skip
+Metric = Literal[NodeMetric, LinkMetric]
+NODE_GROUPS: Final = ("junctions", "demand_junctions", "tanks", "reservoirs")
+LINK_GROUPS: Final = ("pipes", "pumps", "valves")
+
+
+class Query(Timed):
+    metric: Metric = "pressure"
+    elements: Ids = Field([], description="Ids, or a group such as `demand_junctions` or `pipes`")
+    hour: Hour | None = None
+    aggregate: Literal["min", "max", "mean", "sum", "std"] | None = None
+    per: Literal["element", "time", "all"] | None = None
+    below: float | str | None = None
+    above: float | str | None = None
+    order: Literal["asc", "desc"] | None = None
+    limit: int | None = Field(None, ge=1, le=MAX_ROWS)
+
+    @model_validator(mode="after")
+    def _has_one_period(self) -> Self:
+        if self.hour is not None and (self.from_hour, self.to_hour) != (None, None):
+            raise ValueError("give either hour, or from_hour and to_hour")
+        return self
+
+
+def optional(description: str | None = None) -> Any:
+    """A field that is left out where it does not apply, which keeps long lists short."""
+    return Field(None, description=description, exclude_if=lambda value: value is None)
+
+
+class Row(Wire):
+    """`id` or `hour` is null where the value is a mean, sum or deviation across them."""
+
+    id: str | None
+    hour: float | None
+    value: float
+    cut_off: bool | None = optional("The node has no path to a source")
+    volume_m3: float | None = optional("Of a flow that was summed over time")
+    base_value: float | None = optional("The same value in the base run")
+    change: float | None = optional()
+
+
+class QueryAnswer(Wire):
+    metric: Metric
+    unit: str
+    count: int = Field(description="Of the rows that match, before `limit`")
+    rows: list[Row]
+    lowest: Row | None = None
+    highest: Row | None = None

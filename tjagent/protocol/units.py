@@ -1,0 +1,130 @@
+"""Units: one table, the reading of quantities such as "12 in", and their display."""
+
+import math
+import re
+import unicodedata
+from typing import Annotated, Any, Final
+
+import attrs
+from pydantic import BeforeValidator
+
+from tjagent.protocol.server.project import DisplayUnits
+
+FOOT_M = 0.3048
+GALLON_L = 3.785411784
+KPA_PER_M = 9.80665
+DAY_S = 86_400
+
+
+@attrs.frozen
+class Unit:
+    name: str
+    dimension: str
+    size: float  # In the first unit of its dimension.
+    spellings: tuple[str, ...] = ()
+
+
+# A pressure is a height of water, so "0.28 MPa" may stand wherever metres of head do.
+UNITS: Final = {
+    unit.name: unit
+    for unit in (
+        Unit("m", "length", 1, ("meter", "meters", "metre", "metres", "mh2o", "mwc", "米")),
+        Unit("mm", "length", 0.001, ("毫米",)),
+        Unit("cm", "length", 0.01, ("厘米",)),
+        Unit("km", "length", 1000, ("公里", "千米")),
+        Unit("in", "length", FOOT_M / 12, ("inch", "inches", '"', "英寸")),
+        Unit("ft", "length", FOOT_M, ("foot", "feet", "英尺")),
+        Unit("kPa", "length", 1 / KPA_PER_M, ("千帕",)),
+        Unit("MPa", "length", 1000 / KPA_PER_M, ("兆帕",)),
+        Unit("bar", "length", 100 / KPA_PER_M, ("巴",)),
+        Unit("psi", "length", 6.894757 / KPA_PER_M),
+        Unit("L/s", "flow", 1, ("lps", "升/秒", "升每秒")),
+        Unit("L/min", "flow", 1 / 60, ("lpm",)),
+        Unit("L/h", "flow", 1 / 3600, ("lph",)),
+        Unit("m3/s", "flow", 1000, ("cms", "立方米/秒")),
+        Unit("m3/h", "flow", 1 / 3.6, ("cmh", "t/h", "立方米/小时", "立方米每小时", "吨/小时")),
+        Unit("m3/d", "flow", 1000 / DAY_S, ("cmd", "m3/day", "t/d", "立方米/天", "立方米/日")),
+        Unit("ML/d", "flow", 1e6 / DAY_S, ("mld",)),
+        Unit("gpm", "flow", GALLON_L / 60, ("gal/min",)),
+        Unit("cfs", "flow", 1000 * FOOT_M**3, ("ft3/s",)),
+        Unit("mgd", "flow", 1e6 * GALLON_L / DAY_S),
+        Unit("imgd", "flow", 4.54609e6 / DAY_S),
+        Unit("afd", "flow", 43_560_000 * FOOT_M**3 / DAY_S),
+        Unit("m/s", "velocity", 1, ("米/秒", "米每秒")),
+        Unit("ft/s", "velocity", FOOT_M, ("fps",)),
+        Unit("m/km", "gradient", 1, ("米/千米", "米/公里")),
+        Unit("m3", "volume", 1, ("立方米", "吨")),
+        Unit("L", "volume", 0.001, ("litres", "liters", "升")),
+        Unit("h", "time", 1, ("hr", "hrs", "hour", "hours", "小时")),
+        Unit("min", "time", 1 / 60, ("minute", "minutes", "分钟")),
+        Unit("s", "time", 1 / 3600, ("second", "seconds", "秒")),
+        Unit("d", "time", 24, ("day", "days", "天")),
+        Unit("kWh", "energy", 1, ("千瓦时",)),
+        Unit("MWh", "energy", 1000),
+        Unit("mg/L", "concentration", 1, ("毫克/升",)),
+        Unit("ug/L", "concentration", 0.001, ("μg/l",)),
+        Unit("", "ratio", 1, ("x", "倍")),
+        Unit("%", "ratio", 0.01, ("percent",)),
+    )
+}
+_SPELT: Final = {
+    spelling.lower(): unit for unit in UNITS.values() for spelling in (unit.name, *unit.spellings)
+}
+_QUANTITY = re.compile(r"(?:dn)?\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*(.*)", re.IGNORECASE)
+
+
+def unit_named(text: str) -> Unit | None:
+    """The unit, however it is spelt: "m³/h", "CMH" and "立方米/小时" are one."""
+    plain = unicodedata.normalize("NFKC", text).lower()
+    return _SPELT.get(re.sub(r"[\s^]", "", plain))
+
+
+def convert(value: float, source: str, target: str) -> float:
+    """Raises ValueError for an unknown unit, or one of another dimension."""
+    given, wanted = unit_named(source), UNITS[target]
+    if given is None or given.dimension != wanted.dimension:
+        known = ", ".join(u.name for u in UNITS.values() if u.dimension == wanted.dimension)
+        raise ValueError(f"{source!r} is not a unit for this; use one of {known.strip(', ')}")
+    return value * given.size / wanted.size
+
+
+def parse_quantity(value: float | str, unit: str) -> float:
+    """A bare number is already in `unit`; a string may name another. Raises ValueError."""
+    if not isinstance(value, str):
+        return value
+    match = _QUANTITY.fullmatch(unicodedata.normalize("NFKC", value).strip())
+    if match is None or not math.isfinite(number := float(match[1])):
+        raise ValueError(f"give a number{unit and f' in {unit}'}, or a number with its unit")
+    return convert(number, match[2], unit) if match[2] else number
+
+
+def given_in(unit: str) -> BeforeValidator:
+    def parse(value: Any) -> Any:
+        return parse_quantity(value, unit) if isinstance(value, str) else value
+
+    return BeforeValidator(parse, json_schema_input_type=float | str)
+
+
+Metres = Annotated[float, given_in("m")]
+Millimetres = Annotated[float, given_in("mm")]
+LitresPerSecond = Annotated[float, given_in("L/s")]
+Hours = Annotated[float, given_in("h")]
+Ratio = Annotated[float, given_in("")]
+
+# What `show` takes in place of "m" for metres that are a pressure, and not a length or a level.
+PRESSURE: Final = "pressure"
+
+
+def displayed(value: float, unit: str, display: DisplayUnits) -> tuple[float, str]:
+    """A value in the tools' units as the project shows it: rounded, with its unit's symbol."""
+    if unit == PRESSURE:
+        value, unit = convert(value, "m", display.pressure), display.pressure
+    elif unit == "L/s":
+        value, unit = convert(value, unit, display.flow), display.flow
+    decimals = 3 if unit in ("MPa", "mg/L") else 2
+    return round(value, decimals) + 0.0, unit.replace("m3", "m³")
+
+
+def show(value: float, unit: str, display: DisplayUnits) -> str:
+    number, symbol = displayed(value, unit, display)
+    return f"{number:.12g} {symbol}".rstrip()
