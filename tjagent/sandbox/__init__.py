@@ -1,7 +1,6 @@
 """The sessions' workspaces, and the kernel sandbox in which commands run on them."""
 
 from tjagent.sandbox.fonts import chinese_font_advice
-from tjagent.sandbox.launching import LaunchError
 from tjagent.sandbox.runner import Outcome, Sandbox
 from tjagent.sandbox.startup import open_sandbox
 from tjagent.sandbox.workspace import Entry, Workspace
@@ -9,7 +8,6 @@ from tjagent.sandbox.workspaces import Workspaces
 
 __all__ = [
     "Entry",
-    "LaunchError",
     "Outcome",
     "Sandbox",
     "Workspace",

@@ -2,15 +2,14 @@
 
 from pathlib import Path
 
-from tjagent.sandbox.policy import readable_paths
-from tjagent.sandbox.startup import RUNTIME
+from tjagent.sandbox.policy import RUNTIME_SOURCE, readable_paths
 
 
 def chinese_font_advice() -> str | None:
     """What to install, or None if a font is there. Slow: it imports matplotlib and reads fonts."""
     from matplotlib import font_manager, ft2font, rc_params_from_file
 
-    families = rc_params_from_file(RUNTIME / "matplotlibrc")["font.fantasy"]
+    families = rc_params_from_file(RUNTIME_SOURCE / "matplotlibrc")["font.fantasy"]
     trees = readable_paths()
     # A new manager, since the cached one knows nothing of a font installed after it.
     for font in font_manager.FontManager().ttflist:

@@ -8,12 +8,15 @@ import signal
 import socket
 import subprocess
 import sys
+from collections.abc import AsyncIterator
 from pathlib import Path
 
 import attrs
 import trio
 
+from tjagent.protocol.errors import Refusal
 from tjagent.sandbox.launcher.plan import Descriptors, Plan
+from tjagent.sandbox.untrusted import closing
 
 CLEANUP_SECONDS = 10
 
@@ -21,8 +24,9 @@ CLEANUP_SECONDS = 10
 _START = "import sys; sys.path.append(sys.argv[1]); from launcher.zygote import main; main()"
 
 
-class LaunchError(Exception):
-    """The command could not be confined, and so did not run."""
+class LaunchError(Refusal):
+    def __init__(self, cause: str) -> None:
+        super().__init__(503, "sandbox_failed", f"the command could not be started: {cause}")
 
 
 @attrs.define
@@ -32,7 +36,26 @@ class Zygote:
     _running: tuple[trio.Process, trio.socket.SocketType] | None = None
     _lock: trio.Lock = attrs.Factory(trio.Lock)
 
-    async def fork_keeper(self, descriptors: Descriptors) -> None:
+    @contextlib.asynccontextmanager
+    async def keeper(self, ruleset: int) -> AsyncIterator["Keeper"]:
+        """A keeper that awaits its plan. On leaving, its command is gone. Raises LaunchError."""
+        (stdout, stdout_end), (stderr, stderr_end) = os.pipe(), os.pipe()
+        line, line_end = socket.socketpair()
+        keeper = Keeper(
+            trio.SocketStream(trio.socket.from_stdlib_socket(line)),
+            stdout=trio.lowlevel.FdStream(stdout),
+            stderr=trio.lowlevel.FdStream(stderr),
+        )
+        async with contextlib.aclosing(keeper):
+            with line_end, closing(stdout_end), closing(stderr_end):
+                ends = Descriptors(line_end.fileno(), stdout_end, stderr_end, ruleset)
+                try:
+                    await self._fork(ends)
+                except OSError as error:
+                    raise LaunchError(str(error)) from error
+            yield keeper
+
+    async def _fork(self, descriptors: Descriptors) -> None:
         rights = [(socket.SOL_SOCKET, socket.SCM_RIGHTS, array.array("i", descriptors).tobytes())]
         async with self._lock:
             if self._running is None or self._running[0].poll() is not None:
@@ -65,9 +88,11 @@ class Zygote:
 
 @attrs.define
 class Keeper:
-    """What a command's keeper has reported so far."""
+    """One command's output, and what its keeper has reported so far."""
 
     _line: trio.SocketStream
+    stdout: trio.lowlevel.FdStream
+    stderr: trio.lowlevel.FdStream
     _unread: bytes = b""
     group: int | None = None
     exit_code: int | None = None
@@ -98,6 +123,8 @@ class Keeper:
             if self.group is not None and not self.gone:
                 await _kill_group(self.group)
         self._line.socket.close()
+        self.stdout.close()
+        self.stderr.close()
 
     async def _receive(self) -> bool:
         try:

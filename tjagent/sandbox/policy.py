@@ -1,5 +1,6 @@
 """What a command may touch and use, as plain data."""
 
+import functools
 import os
 import sys
 from pathlib import Path
@@ -16,6 +17,7 @@ MAX_FOLDER_DEPTH = 64
 
 WRITABLE_FOLDERS = ("files", "tmp", ".cache")
 RUNTIME_FOLDER = ".runtime"
+RUNTIME_SOURCE = Path(__file__).parent / "runtime"
 
 SYSTEM_PATHS = (
     *("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64"),
@@ -74,6 +76,14 @@ def python_trees() -> list[Path]:
 
 def readable_paths() -> list[Path]:
     return [path for path in map(Path, SYSTEM_PATHS) if path.exists()] + python_trees()
+
+
+@functools.cache
+def runtime_files() -> dict[str, bytes]:
+    """Copied into each workspace, as commands cannot read a checkout of this package."""
+    return {
+        name: (RUNTIME_SOURCE / name).read_bytes() for name in ("matplotlibrc", "sitecustomize.py")
+    }
 
 
 def environment(workspace: Path) -> dict[str, str]:

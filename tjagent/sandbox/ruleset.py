@@ -15,6 +15,7 @@ SIGNAL_SCOPE_ABI = 6
 _SCOPE_SIGNAL = 2
 _RULE_PATH_BENEATH = 1
 _READ = FSAccess.EXECUTE | FSAccess.READ_FILE | FSAccess.READ_DIR
+_FOR_FILES = FSAccess.READ_FILE | FSAccess.WRITE_FILE
 _DELETE = FSAccess.REMOVE_FILE | FSAccess.REMOVE_DIR | FSAccess.TRUNCATE
 _WRITE = (
     FSAccess.WRITE_FILE
@@ -62,7 +63,7 @@ def _create(abi: int) -> int:
 
 def _allow(ruleset: int, path: Path, rights: FSAccess) -> None:
     if not path.is_dir():
-        rights &= FSAccess.all_file()
+        rights &= _FOR_FILES
     with closing(os.open(path, os.O_PATH)) as handle:
         rule = plumbing.PathBeneathAttr(rights, handle)
         ctypes.set_errno(0)

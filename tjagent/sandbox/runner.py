@@ -1,13 +1,10 @@
 """Runs one command to its end, within its limits."""
 
-import contextlib
 import os
 import resource
 import signal
-import socket
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import Iterable
 from pathlib import Path
-from typing import BinaryIO, Literal
 
 import attrs
 import trio
@@ -15,9 +12,10 @@ import trio
 from tjagent.protocol.base import Json
 from tjagent.protocol.errors import invalid
 from tjagent.sandbox import policy
-from tjagent.sandbox.launcher.plan import Descriptors, Plan
-from tjagent.sandbox.launching import Keeper, LaunchError, Zygote
-from tjagent.sandbox.ruleset import SIGNAL_SCOPE_ABI, build_ruleset
+from tjagent.sandbox.launcher.plan import Filter, Plan
+from tjagent.sandbox.launching import Keeper, Zygote
+from tjagent.sandbox.ruleset import build_ruleset
+from tjagent.sandbox.stops import Stop
 from tjagent.sandbox.untrusted import closing
 from tjagent.sandbox.usage import threads_on_machine, usage_of
 from tjagent.sandbox.workspace import Workspace
@@ -26,16 +24,6 @@ from tjagent.settings import Settings
 # For the last output of what bash has left running, such as the `tee` of `exec > >(tee log)`.
 GRACE_SECONDS = 0.3
 WATCH_SECONDS = 0.25
-
-Stop = Literal[
-    "timeout",
-    "output_limit",
-    "file_limit",
-    "process_limit",
-    "memory_limit",
-    "workspace_limit",
-    "sandbox_lost",
-]
 
 
 @attrs.define
@@ -54,9 +42,7 @@ class Sandbox:
     abi: int
     mounts: bool
     zygote: Zygote
-    filter: BinaryIO
-    seccomp_call: int
-    runtime_files: dict[str, bytes]
+    filter: Filter
 
     @property
     def status(self) -> Json:
@@ -72,74 +58,47 @@ class Sandbox:
     ) -> Outcome:
         """However this ends, cancellation included, no process of the command is left.
 
-        Raises Refusal for a command that bash cannot be given, and LaunchError.
+        Raises Refusal if it cannot be started.
         """
         check_command(command)
         await workspace.prepare()
-        await workspace.provide(policy.RUNTIME_FOLDER, self.runtime_files)
+        await workspace.provide(policy.RUNTIME_FOLDER, policy.runtime_files())
         was_full = await workspace.is_full()
         outcome = Outcome()
-        async with self._launch(workspace, delete_only=was_full) as (keeper, stdout, stderr):
-            group = await keeper.start(self._plan(workspace.path, command))
-            async with trio.open_nursery() as watchers:
+        with closing(build_ruleset(self.abi, workspace.path, delete_only=was_full)) as ruleset:
+            async with self.zygote.keeper(ruleset) as keeper:
+                group = await keeper.start(self._plan(workspace.path, command))
+                async with trio.open_nursery() as nursery:
 
-                def stop(cause: Stop) -> None:
-                    outcome.stop = outcome.stop or cause
-                    watchers.cancel_scope.cancel()
+                    async def watch() -> None:
+                        watched = None if was_full else workspace
+                        outcome.stop = await self._first_excess(group, watched, timeout)
+                        nursery.cancel_scope.cancel()
 
-                async def collect(pipe: trio.abc.ReceiveStream, kept: bytearray, cap: int) -> None:
-                    async for chunk in pipe:
-                        kept += chunk
-                        if len(kept) > cap:
-                            del kept[cap:]
-                            return stop("output_limit")
-
-                async def watch() -> None:
-                    stop(await self._first_excess(group, None if was_full else workspace, timeout))
-
-                watchers.start_soon(watch)
-                async with trio.open_nursery() as readers:
-                    stdout_cap = self.settings.sandbox_max_output_bytes
-                    readers.start_soon(collect, stdout, outcome.stdout, stdout_cap)
-                    readers.start_soon(collect, stderr, outcome.stderr, policy.MAX_STDERR_BYTES)
-                    await keeper.wait()
-                    outcome.exit_code = keeper.exit_code
-                    readers.cancel_scope.relative_deadline = GRACE_SECONDS
-                watchers.cancel_scope.cancel()
-        outcome.stop = outcome.stop or await _excess_at_end(outcome.exit_code, workspace)
+                    nursery.start_soon(watch)
+                    await self._collect(keeper, outcome)
+                    nursery.cancel_scope.cancel()
+        outcome.exit_code = keeper.exit_code
+        outcome.stop = outcome.stop or await _excess_at_end(keeper.exit_code, workspace)
         return outcome
 
-    @contextlib.asynccontextmanager
-    async def _launch(
-        self, workspace: Workspace, *, delete_only: bool
-    ) -> AsyncIterator[tuple[Keeper, trio.abc.ReceiveStream, trio.abc.ReceiveStream]]:
-        async with contextlib.AsyncExitStack() as ours:
-            try:
-                with contextlib.ExitStack() as theirs:
-                    pipes, pipe_ends = [], []
-                    for _ in ("stdout", "stderr"):
-                        reading, writing = os.pipe()
-                        pipes.append(trio.lowlevel.FdStream(reading))
-                        ours.callback(pipes[-1].close)
-                        pipe_ends.append(theirs.enter_context(closing(writing)))
-                    line, line_end = socket.socketpair()
-                    theirs.enter_context(line_end)
-                    keeper = Keeper(trio.SocketStream(trio.socket.from_stdlib_socket(line)))
-                    ours.push_async_callback(keeper.aclose)
-                    ruleset = build_ruleset(self.abi, workspace.path, delete_only=delete_only)
-                    theirs.enter_context(closing(ruleset))
-                    await self.zygote.fork_keeper(
-                        Descriptors(
-                            line_end.fileno(),
-                            pipe_ends[0],
-                            pipe_ends[1],
-                            ruleset,
-                            self.filter.fileno(),
-                        )
-                    )
-            except OSError as error:
-                raise LaunchError(str(error)) from error
-            yield keeper, pipes[0], pipes[1]
+    async def _collect(self, keeper: Keeper, outcome: Outcome) -> None:
+        """Gather the output until bash ends, or until there is too much of it."""
+        async with trio.open_nursery() as nursery:
+
+            async def read(pipe: trio.abc.ReceiveStream, kept: bytearray, cap: int) -> None:
+                async for chunk in pipe:
+                    kept += chunk
+                    if len(kept) > cap:
+                        del kept[cap:]
+                        outcome.stop = "output_limit"
+                        nursery.cancel_scope.cancel()
+
+            stdout_cap = self.settings.sandbox_max_output_bytes
+            nursery.start_soon(read, keeper.stdout, outcome.stdout, stdout_cap)
+            nursery.start_soon(read, keeper.stderr, outcome.stderr, policy.MAX_STDERR_BYTES)
+            await keeper.wait()
+            nursery.cancel_scope.relative_deadline = GRACE_SECONDS
 
     def _plan(self, workspace: Path, command: str) -> Plan:
         hidden = closed_folders([*policy.python_trees(), workspace])
@@ -158,8 +117,7 @@ class Sandbox:
             mounts=self.mounts,
             closed=sorted(set(map(str, hidden.values()))),
             exposed=sorted(map(str, hidden)),
-            seccomp_call=self.seccomp_call,
-            vet_signals=self.abi < SIGNAL_SCOPE_ABI,
+            filter=self.filter,
         )
 
     async def _first_excess(self, group: int, workspace: Workspace | None, timeout: float) -> Stop:

@@ -1,8 +1,6 @@
 """Checks at start-up that the sandbox really confines, and says what to do where it does not."""
 
 import contextlib
-import importlib
-import os
 import shlex
 import sys
 from collections.abc import AsyncIterator
@@ -10,16 +8,15 @@ from pathlib import Path
 
 import trio
 
-from tjagent.protocol.errors import StartupError
+from tjagent.protocol.errors import Refusal, StartupError
 from tjagent.sandbox import policy
+from tjagent.sandbox.launcher.plan import Filter
 from tjagent.sandbox.launching import LaunchError, Zygote
 from tjagent.sandbox.ruleset import MINIMUM_ABI, SIGNAL_SCOPE_ABI, kernel_abi
 from tjagent.sandbox.runner import Sandbox, closed_folders
 from tjagent.sandbox.workspace import Workspace
 from tjagent.sandbox.workspaces import Workspaces
 from tjagent.settings import Settings
-
-RUNTIME = Path(__file__).parent / "runtime"
 
 _PROBE = """
 import _socket, os, sys
@@ -49,55 +46,53 @@ async def open_sandbox(settings: Settings) -> AsyncIterator[Sandbox]:
     abi = kernel_abi()
     if abi < MINIMUM_ABI:
         raise StartupError(
-            f"The sandbox needs Landlock ABI {MINIMUM_ABI}, and this kernel offers {abi or 'none'}. "
+            f"The sandbox needs Landlock ABI {MINIMUM_ABI}; this kernel has {abi or 'none'}. "
             "Use Linux 6.7 or later, with `landlock` in its `lsm=` boot option."
         )
     for tree in policy.readable_paths():
         check_holds_no_secrets(tree, settings)
+    workspaces = Workspaces(settings.conversation_workspace_root, sys.maxsize)
+    async with contextlib.aclosing(Zygote()) as zygote:
+        try:
+            async with workspaces.scratch() as workspace:
+                sandbox = await _first_that_confines(settings, abi, zygote, workspace)
+        except OSError as error:
+            raise StartupError(
+                f"Cannot make a workspace: {error}. "
+                "Set CONVERSATION_WORKSPACE_ROOT to a folder that this user can write."
+            ) from None
+        except Refusal as refusal:
+            raise _failure(refusal.message) from None
+        yield sandbox
+
+
+async def _first_that_confines(
+    settings: Settings, abi: int, zygote: Zygote, workspace: Workspace
+) -> Sandbox:
+    async def probed(*, mounts: bool) -> Sandbox:
+        filter = await trio.to_thread.run_sync(_filter, abi, mounts)
+        sandbox = Sandbox(settings=settings, abi=abi, mounts=mounts, zygote=zygote, filter=filter)
+        await _probe(sandbox, workspace)
+        return sandbox
+
     try:
-        syscalls = await trio.to_thread.run_sync(
-            importlib.import_module, "tjagent.sandbox.syscalls"
-        )
+        return await probed(mounts=True)
+    except LaunchError:  # No right to make namespaces, as in a default container.
+        _check_reachable(workspace)
+        return await probed(mounts=False)
+
+
+def _filter(abi: int, mounts: bool) -> Filter:
+    try:
+        from tjagent.sandbox.syscalls import build_filter
     except RuntimeError:
         message = "The sandbox needs libseccomp (Debian: apt install libseccomp2)."
         raise StartupError(message) from None
-
-    async with contextlib.AsyncExitStack() as stack:
-        zygote = await stack.enter_async_context(contextlib.aclosing(Zygote()))
-
-        def build(*, mounts: bool) -> Sandbox:
-            file = stack.enter_context(os.fdopen(os.memfd_create("seccomp"), "wb"))
-            syscalls.write_filter(
-                file,
-                vet_signals=abi < SIGNAL_SCOPE_ABI,
-                # Otherwise read-only mounts protect it, or the command's user owns nothing else.
-                ignore_metadata=not mounts and policy.command_user() is None,
-            )
-            return Sandbox(
-                settings=settings,
-                abi=abi,
-                mounts=mounts,
-                zygote=zygote,
-                filter=file,
-                seccomp_call=syscalls.SECCOMP_CALL,
-                runtime_files={
-                    name: (RUNTIME / name).read_bytes()
-                    for name in ("matplotlibrc", "sitecustomize.py")
-                },
-            )
-
-        async with _scratch_workspace(settings) as workspace:
-            sandbox = build(mounts=True)
-            try:
-                await _probe(sandbox, workspace)
-            except LaunchError:  # No right to make namespaces, as in a default container.
-                _check_reachable(workspace)
-                sandbox = build(mounts=False)
-                try:
-                    await _probe(sandbox, workspace)
-                except LaunchError as error:
-                    raise _failure(str(error)) from None
-        yield sandbox
+    return build_filter(
+        vet_signals=abi < SIGNAL_SCOPE_ABI,
+        # Otherwise read-only mounts protect it, or the commands' user owns nothing outside.
+        ignore_metadata=not mounts and policy.command_user() is None,
+    )
 
 
 def check_holds_no_secrets(readable: Path, settings: Settings) -> None:
@@ -110,25 +105,8 @@ def check_holds_no_secrets(readable: Path, settings: Settings) -> None:
     for path, remedy in private:
         if path.resolve().is_relative_to(readable.resolve()):
             raise StartupError(
-                f"{path.resolve()} lies under {readable}, which sandboxed commands can read. {remedy}."
+                f"{path.resolve()} lies under {readable}, which commands can read. {remedy}."
             )
-
-
-@contextlib.asynccontextmanager
-async def _scratch_workspace(settings: Settings) -> AsyncIterator[Workspace]:
-    workspaces = Workspaces(settings.conversation_workspace_root, sys.maxsize)
-    try:
-        workspace = await workspaces.open(None)
-    except OSError as error:
-        raise StartupError(
-            f"Cannot make a workspace in {workspaces.root}: {error.strerror}. "
-            "Set CONVERSATION_WORKSPACE_ROOT to a folder that this user can write."
-        ) from None
-    try:
-        yield workspace
-    finally:
-        with trio.CancelScope(shield=True):
-            await workspaces.remove(workspace.name)
 
 
 def _check_reachable(workspace: Workspace) -> None:

@@ -2,15 +2,14 @@
 
 import errno
 import fcntl
+import os
 import socket
-from typing import BinaryIO
 
 import pyseccomp as seccomp
 from pyseccomp import MASKED_EQ, NE, Arg
 
 from tjagent.sandbox import policy
-
-SECCOMP_CALL: int = seccomp.resolve_syscall(seccomp.Arch.NATIVE, "seccomp")
+from tjagent.sandbox.launcher.plan import Filter
 
 _REFUSE = seccomp.ERRNO(errno.EPERM)
 _NAMESPACE_FLAGS = (1 << 17, *(1 << bit for bit in range(25, 31)))
@@ -18,7 +17,7 @@ _SOCKET_TYPE_MASK = 0xF
 _F_SETOWN_EX, _FIOSETOWN, _SIOCSPGRP = 15, 0x8901, 0x8902
 
 
-def write_filter(file: BinaryIO, *, vet_signals: bool, ignore_metadata: bool) -> None:
+def build_filter(*, vet_signals: bool, ignore_metadata: bool) -> Filter:
     rules = seccomp.SyscallFilter(seccomp.ALLOW)
     rules.set_attr(seccomp.Attr.ACT_BADARCH, seccomp.KILL_PROCESS)
     for name in policy.REFUSED_CALLS:
@@ -53,7 +52,12 @@ def write_filter(file: BinaryIO, *, vet_signals: bool, ignore_metadata: bool) ->
     if ignore_metadata:
         for call in policy.METADATA_CALLS:
             rules.add_rule(seccomp.ERRNO(0), call)  # A refusal would break cp, tar and touch.
-    rules.export_bpf(file)
+
+    with os.fdopen(os.memfd_create("filter"), "r+b") as file:
+        rules.export_bpf(file)
+        file.seek(0)
+        code = file.read().hex()
+    return Filter(code, seccomp.resolve_syscall(seccomp.Arch.NATIVE, "seccomp"), vet_signals)
 
 
 def _int_equals(position: int, value: int) -> Arg:

@@ -42,9 +42,9 @@ def file_at(root: Path, parts: Parts) -> BinaryIO:
         return os.fdopen(_open(folder, parts[-1], stat.S_ISREG, 0o400), "rb")
 
 
-def create_file(folder: int, name: str, content: bytes) -> None:
+def create_file(folder: int, name: str, content: bytes, mode: int = 0o644) -> None:
     """Raises FileExistsError if anything has that name, a link included."""
-    descriptor = os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o644, dir_fd=folder)
+    descriptor = os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode, dir_fd=folder)
     try:
         with os.fdopen(descriptor, "wb") as file:
             hand_over(descriptor)
@@ -59,7 +59,8 @@ def walk(folder: int, above: Parts) -> Iterator[tuple[Parts, os.stat_result]]:
     with os.scandir(folder) as entries:
         for entry in entries:
             parts = (*above, entry.name)
-            with contextlib.suppress(FileNotFoundError, NotADirectoryError):  # Changed meanwhile.
+            # A command may have changed it meanwhile.
+            with contextlib.suppress(FileNotFoundError, NotADirectoryError, PermissionError):
                 status = entry.stat(follow_symlinks=False)
                 yield parts, status
                 if stat.S_ISDIR(status.st_mode) and len(parts) <= MAX_FOLDER_DEPTH:

@@ -63,7 +63,8 @@ class Workspace:
             self._check_room(content)
             draft = f".draft-{secrets.token_hex(8)}"
             with untrusted.folder_at(self.path, folders, create=True) as folder:
-                untrusted.create_file(folder, draft, content)
+                mode = 0o755 if content.startswith(b"#!") else 0o644
+                untrusted.create_file(folder, draft, content, mode)
                 try:
                     os.rename(draft, name, src_dir_fd=folder, dst_dir_fd=folder)
                 except OSError:
@@ -113,13 +114,6 @@ class Workspace:
 
     async def is_full(self) -> bool:
         return await trio.to_thread.run_sync(self._is_full)
-
-    @property
-    def capacity(self) -> str:
-        return (
-            f"{self.max_bytes} bytes in {MAX_WORKSPACE_ENTRIES} files, "
-            f"{MAX_FOLDER_DEPTH} folders deep"
-        )
 
     async def prepare(self) -> None:
         """Lay the folder out for a command, and mend any mode that an earlier one changed."""
@@ -176,7 +170,10 @@ class Workspace:
         if len(content) > MAX_FILE_BYTES:
             raise Refusal(413, "too_large", f"A file may have at most {MAX_FILE_BYTES} bytes.")
         if self._is_full(len(content)):
-            message = f"The workspace is full: it holds {self.capacity}. Delete some files."
+            message = (
+                f"The workspace may hold {self.max_bytes} bytes in {MAX_WORKSPACE_ENTRIES} files, "
+                f"{MAX_FOLDER_DEPTH} folders deep, and this would be more. Delete some files."
+            )
             raise Refusal(413, "workspace_full", message)
 
     def _is_full(self, size: int = 0) -> bool:

@@ -1,10 +1,11 @@
 """The folder that holds every session's workspace."""
 
+import contextlib
 import os
 import re
 import secrets
 import time
-from collections.abc import Collection
+from collections.abc import AsyncIterator, Collection
 from pathlib import Path
 
 import attrs
@@ -18,19 +19,28 @@ log = structlog.get_logger()
 
 @attrs.frozen
 class Workspaces:
-    root: Path = attrs.field(converter=Path.resolve)
+    root: Path = attrs.field(converter=lambda root: root.resolve())
     max_bytes: int
 
     async def open(self, name: str | None) -> Workspace:
         """That workspace, now counted as used; or a new one, if it is gone or outside the root."""
         return await trio.to_thread.run_sync(self._open, name)
 
+    @contextlib.asynccontextmanager
+    async def scratch(self) -> AsyncIterator[Workspace]:
+        workspace = await self.open(None)
+        try:
+            yield workspace
+        finally:
+            with trio.CancelScope(shield=True):
+                await _remove_tree(workspace.path)
+
     async def find(self, name: str | None) -> Workspace | None:
         return await trio.to_thread.run_sync(self._find, name)
 
     async def remove(self, name: str | None) -> None:
         if workspace := await self.find(name):
-            await remove_tree(workspace.path)
+            await _remove_tree(workspace.path)
 
     async def expire(self, older_than_days: float, keep: Collection[str]) -> list[str]:
         """Remove those that have not been opened for so long, and return their names."""
@@ -39,7 +49,7 @@ class Workspaces:
         for folder in await trio.Path(self.root).glob("conversation-*"):
             workspace = await self.find(folder.name)
             if workspace and folder.name not in keep and (await folder.stat()).st_mtime < cutoff:
-                await remove_tree(workspace.path)
+                await _remove_tree(workspace.path)
                 expired.append(folder.name)
         return expired
 
@@ -62,7 +72,7 @@ class Workspaces:
         return Workspace(path, self.max_bytes)
 
 
-async def remove_tree(path: Path) -> None:
+async def _remove_tree(path: Path) -> None:
     """`shutil.rmtree` would fail on a very deep tree, or on a folder that a command has closed."""
     script = 'chmod -R u+rwX -- "$1"; rm -rf -- "$1"'
     done = await trio.run_process(

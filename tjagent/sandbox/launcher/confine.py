@@ -9,7 +9,7 @@ from typing import NoReturn
 
 from . import mounts
 from .libc import call
-from .plan import Descriptors, Plan
+from .plan import Descriptors, Filter, Plan
 
 PR_SET_NO_NEW_PRIVS, PR_CAP_AMBIENT, PR_CAP_AMBIENT_CLEAR_ALL = 38, 47, 4
 SYS_LANDLOCK_RESTRICT_SELF = 446
@@ -35,12 +35,12 @@ def confine(plan: Plan, descriptors: Descriptors) -> int | None:
     call("prctl", PR_CAP_AMBIENT, PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0)
     call("prctl", PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
     call("syscall", SYS_LANDLOCK_RESTRICT_SELF, descriptors.ruleset, 0)
-    return _load_filter(plan, descriptors.filter)
+    return _load_filter(Filter(*plan.filter))
 
 
 def execute(plan: Plan) -> NoReturn:
-    # What Python or `nohup` ignores, a program would go on ignoring.
-    for number in signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}:
+    # What Python, `nohup` or a shell's `&` has us ignore, the command would go on ignoring.
+    for number in (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
         signal.signal(number, signal.SIG_DFL)
     os.execve(plan.arguments[0], plan.arguments, plan.environment)
 
@@ -60,10 +60,10 @@ def _become(user: int) -> None:
     os.setresuid(user, user, user)
 
 
-def _load_filter(plan: Plan, file: int) -> int | None:
-    code = os.pread(file, os.fstat(file).st_size, 0)
+def _load_filter(filter: Filter) -> int | None:
+    code = bytes.fromhex(filter.code)
     memory = ctypes.create_string_buffer(code)
     program = struct.pack("HP", len(code) // BPF_INSTRUCTION_BYTES, ctypes.addressof(memory))
-    flags = SECCOMP_FILTER_FLAG_NEW_LISTENER if plan.vet_signals else 0
-    listener = call("syscall", plan.seccomp_call, SECCOMP_SET_MODE_FILTER, flags, program)
-    return listener if plan.vet_signals else None
+    flags = SECCOMP_FILTER_FLAG_NEW_LISTENER if filter.vets_signals else 0
+    listener = call("syscall", filter.seccomp_call, SECCOMP_SET_MODE_FILTER, flags, program)
+    return listener if filter.vets_signals else None

@@ -1,4 +1,4 @@
-"""What the service sends for each command: five descriptors, then a plan as a line of JSON."""
+"""What the service sends for each command: four descriptors, then a plan as a line of JSON."""
 
 from typing import NamedTuple
 
@@ -8,7 +8,12 @@ class Descriptors(NamedTuple):
     stdout: int
     stderr: int
     ruleset: int  # Landlock's
-    filter: int  # seccomp's, as a file of BPF
+
+
+class Filter(NamedTuple):
+    code: str  # BPF, in hexadecimal.
+    seccomp_call: int  # The number of the call that loads it, which differs between processors.
+    vets_signals: bool  # Whether it refers signals to the keeper.
 
 
 class Plan(NamedTuple):
@@ -20,5 +25,4 @@ class Plan(NamedTuple):
     mounts: bool  # Whether to enter a mount namespace.
     closed: list[str]  # Folders that the user cannot enter, to be covered by empty ones,
     exposed: list[str]  # and what below them must stay in sight.
-    seccomp_call: int  # Its number differs between processors.
-    vet_signals: bool  # Whether the filter refers signals to the keeper.
+    filter: Filter

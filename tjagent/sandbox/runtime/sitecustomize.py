@@ -4,11 +4,11 @@ The C library keeps their locks in /dev/shm, which the whole machine shares and 
 therefore refuses. These are the same semaphores, kept in files under TMPDIR.
 """
 
-import _multiprocessing
+import _multiprocessing  # type: ignore[import-not-found]
 import os
 from typing import Any
 
-_native: Any = _multiprocessing
+_FOLDER = os.environ.get("TMPDIR", "tmp")
 _SEMAPHORE_BYTES = 64
 
 
@@ -20,7 +20,7 @@ def _unlink(name: str) -> None:
     os.unlink(_path(name))  # noqa: PTH108 (importing pathlib would slow every start)
 
 
-class SemLock(_native.SemLock):  # type: ignore[misc]
+class SemLock(_multiprocessing.SemLock):  # type: ignore[misc]
     name: str | None = None
 
     def __new__(cls, kind: int, value: int, maxvalue: int, name: str, unlink: bool) -> Any:
@@ -47,5 +47,4 @@ class SemLock(_native.SemLock):  # type: ignore[misc]
         return lock
 
 
-_FOLDER = os.environ.get("TMPDIR", "tmp")
-_native.SemLock, _native.sem_unlink = SemLock, _unlink
+_multiprocessing.SemLock, _multiprocessing.sem_unlink = SemLock, _unlink
