@@ -79,7 +79,7 @@ class RunningServer:
 @asynccontextmanager
 async def running_server(folder, projects=(), **settings):
     """With no projects it serves the sample town. Its state is in the folder's `data/`."""
-    config = Settings(_env_file=None, **NO_PROVIDERS | settings)
+    config = Settings(**NO_PROVIDERS | settings)
     paths, listener = [Path(path) for path in projects], listen("127.0.0.1", 0)
     async with (
         open_server(config, paths, Path(folder, "data"), listener) as server,

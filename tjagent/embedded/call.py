@@ -1,12 +1,13 @@
 """What a handler is, and what it is given."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
 from typing import Any
 
 import attrs
 
 from tjagent.embedded.accounts import Accounts, Bearer
 from tjagent.embedded.projects import Project
+from tjagent.embedded.tasks.board import TaskBoard
 from tjagent.protocol.errors import Refusal
 from tjagent.protocol.server.operation import Operation, Request, Response
 from tjagent.settings import Settings
@@ -20,6 +21,7 @@ class Server:
     settings: Settings
     accounts: Accounts
     projects: Mapping[str, Project]
+    tasks: TaskBoard
 
     @property
     def project_ids(self) -> list[str]:
@@ -59,12 +61,14 @@ class Call:
 
 
 Handler = Callable[[Call, Request], Awaitable[Response]]
+# Checks the request, then returns the SSE text, which must never be quiet for long.
+Feed = Callable[[Call, Request], Awaitable[AsyncGenerator[bytes, None]]]
 
 
 @attrs.frozen
 class Route:
     operation: Operation[Any, Any]
-    handler: Handler[Any, Any]
+    handler: Callable[[Call, Any], Awaitable[Any]]
     needs: str | None = None  # The setting without which the operation is unavailable.
 
     def available(self, settings: Settings) -> bool:
@@ -75,3 +79,7 @@ def handles(
     operation: Operation[Request, Response], *, needs: str | None = None
 ) -> Callable[[Handler[Request, Response]], Route]:
     return lambda handler: Route(operation, handler, needs)
+
+
+def feeds(operation: Operation[Request, Any]) -> Callable[[Feed[Request]], Route]:
+    return lambda feed: Route(operation, feed)

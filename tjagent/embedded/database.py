@@ -2,13 +2,17 @@
 
 import sqlite3
 import threading
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
+from typing import TypeVar
 
 import attrs
+import trio
 
 from tjagent.protocol.errors import StartupError
+
+T = TypeVar("T")
 
 # Entry N takes the file from version N to N + 1. A released entry never changes.
 MIGRATIONS = (
@@ -24,23 +28,24 @@ MIGRATIONS = (
     );
     CREATE TABLE tasks (
         number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, project TEXT NOT NULL,
-        unique_key TEXT, status TEXT NOT NULL, body TEXT NOT NULL,
+        unique_key TEXT, status TEXT NOT NULL, lease_end REAL, body TEXT NOT NULL,
         UNIQUE (project, unique_key)
     );
     CREATE INDEX tasks_by_project ON tasks (project, number);
     CREATE INDEX tasks_by_status ON tasks (status, project);
+    CREATE INDEX tasks_by_lease ON tasks (lease_end) WHERE lease_end IS NOT NULL;
     CREATE TABLE task_events (
         id INTEGER PRIMARY KEY AUTOINCREMENT, project TEXT NOT NULL, body TEXT NOT NULL
     );
     CREATE INDEX task_events_by_project ON task_events (project, id);
-    CREATE TABLE scada_seen (project TEXT PRIMARY KEY, until TEXT NOT NULL)
+    CREATE TABLE scada_seen (project TEXT PRIMARY KEY, body TEXT NOT NULL)
     """,
 )
 
 
 @attrs.frozen
 class Database:
-    """Blocks on the disk, so a running Server uses it from threads."""
+    """`reading` and `writing` block on the disk; `read` and `write` do the same in a thread."""
 
     _connection: sqlite3.Connection
     _lock: threading.Lock = attrs.field(factory=threading.Lock, init=False)
@@ -57,6 +62,19 @@ class Database:
         with self._lock, self._connection:
             self._connection.execute("BEGIN IMMEDIATE")
             yield self._connection
+
+    async def read(self, work: Callable[[sqlite3.Connection], T]) -> T:
+        return await trio.to_thread.run_sync(_within, self.reading(), work)
+
+    async def write(self, work: Callable[[sqlite3.Connection], T]) -> T:
+        return await trio.to_thread.run_sync(_within, self.writing(), work)
+
+
+def _within(
+    transaction: AbstractContextManager[sqlite3.Connection], work: Callable[[sqlite3.Connection], T]
+) -> T:
+    with transaction as sql:
+        return work(sql)
 
 
 @contextmanager

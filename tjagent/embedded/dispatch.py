@@ -2,6 +2,8 @@
 
 import functools
 import types
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from contextlib import aclosing, suppress
 from typing import Annotated, Any, Union, get_args, get_origin
 from urllib.parse import parse_qsl
 
@@ -10,12 +12,14 @@ import trio
 from pydantic import BaseModel
 from quart import Response, request
 from quart_trio import QuartTrio
+from werkzeug.datastructures import Headers
 
 from tjagent.embedded.call import Call, Route, Server
 from tjagent.embedded.routes import all_routes
-from tjagent.embedded.streams import with_progress
+from tjagent.embedded.streams import streamed, with_progress
 from tjagent.protocol.base import Json
 from tjagent.protocol.errors import Refusal, invalid
+from tjagent.protocol.openapi import server_contract
 from tjagent.protocol.server.operation import PROGRESS_MEDIA_TYPE, Operation
 from tjagent.serving import header_text, json_response, new_app, parse_json, validate
 
@@ -26,16 +30,26 @@ def build_app(server: Server) -> QuartTrio:
         rule = route.operation.path.replace("{", "<").replace("}", ">")
         view = functools.partial(_answer, server, route)
         app.add_url_rule(rule, name, view, methods=[route.operation.method])
+    contract = functools.cache(server_contract)
+
+    @app.get("/openapi.json")
+    async def openapi() -> Response:
+        return json_response(contract())
+
     return app
 
 
 async def _answer(server: Server, route: Route, /, **path_values: str) -> Response:
     operation = route.operation
-    call = await _verified_call(server, operation)
+    verify = functools.partial(_verified_call, server, operation, request.headers)
+    call = await verify()
     if not route.available(server.settings):
         setting = str(route.needs).upper()
         raise Refusal(503, "not_configured", f"{operation.name} needs {setting} on the Server.")
     arguments = validate(operation.request, await _fields(operation) | path_values)
+    if operation.streams:
+        feed = await route.handler(call, arguments)
+        return streamed(lambda: _while_allowed(feed, verify), "text/event-stream")
     if operation.access == "project" and PROGRESS_MEDIA_TYPE in request.headers.get("Accept", ""):
         return with_progress(
             lambda report: route.handler(attrs.evolve(call, progress=report), arguments)
@@ -45,16 +59,27 @@ async def _answer(server: Server, route: Route, /, **path_values: str) -> Respon
     return response
 
 
-async def _verified_call(server: Server, operation: Operation[Any, Any]) -> Call:
+async def _while_allowed(
+    feed: AsyncGenerator[bytes, None], verify: Callable[[], Awaitable[Call]]
+) -> AsyncGenerator[bytes, None]:
+    """Ends the feed once its token has expired or been revoked."""
+    async with aclosing(feed):
+        with suppress(Refusal):
+            async for text in feed:
+                await verify()
+                yield text
+
+
+async def _verified_call(server: Server, operation: Operation[Any, Any], headers: Headers) -> Call:
     if operation.access == "open":
         return Call(server)
-    scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+    scheme, _, token = headers.get("Authorization", "").partition(" ")
     if scheme.lower() != "bearer" or not token.strip():
         raise Refusal(401, "missing_token", "Send `Authorization: Bearer <token>`.")
     bearer = await trio.to_thread.run_sync(server.accounts.verify, token.strip())
     if operation.access == "user":
         return Call(server, bearer)
-    if not (project_id := header_text(request.headers.get("X-Project-Id", ""))):
+    if not (project_id := header_text(headers.get("X-Project-Id", ""))):
         raise Refusal(401, "missing_project", "Send the project's id as `X-Project-Id`.")
     if project_id not in server.projects or not bearer.may_use(project_id):
         yours = ", ".join(filter(bearer.may_use, server.projects)) or "none"

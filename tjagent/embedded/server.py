@@ -11,6 +11,7 @@ from tjagent.embedded.accounts import open_accounts
 from tjagent.embedded.call import Server
 from tjagent.embedded.dispatch import build_app
 from tjagent.embedded.projects import open_catalog
+from tjagent.embedded.tasks.board import TaskBoard
 from tjagent.serving import serve, url_of
 from tjagent.settings import Settings
 
@@ -27,7 +28,9 @@ async def open_server(
                 settings=settings,
                 accounts=accounts,
                 projects=catalog.projects,
+                tasks=TaskBoard(accounts.database),
             )
             await nursery.start(serve, build_app(server), listener)
+            nursery.start_soon(server.tasks.expire_leases)
             yield server
             nursery.cancel_scope.cancel()

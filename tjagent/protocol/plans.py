@@ -22,7 +22,7 @@ class Step(Arguments):
     title: Line
     status: Literal["pending", "running", "completed", "failed", "skipped", "waiting"] = "pending"
     depends_on: Ids = Field([], description="Step ids")
-    evidence: Ids = Field([], description="Call ids")
+    evidence: Ids = Field([], description="Ids of tool calls")
     finding: Line | None = None
 
 

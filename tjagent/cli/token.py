@@ -1,0 +1,27 @@
+from pathlib import Path
+
+import click
+
+from tjagent.embedded.accounts import DEFAULT_USER, open_accounts
+from tjagent.protocol.server import scopes
+from tjagent.settings import load_settings
+
+MAX_SECONDS = 10 * 366 * 86400
+
+
+@click.command()
+@click.option("--data-dir", type=Path, metavar="DIR", help="The Server's data folder.")
+@click.option("--user", default=DEFAULT_USER, show_default=True, metavar="NAME")
+@click.option(
+    "--ttl",
+    type=click.IntRange(1, MAX_SECONDS),
+    default=12 * 3600,
+    show_default=True,
+    metavar="SECONDS",
+    help="How long it lasts.",
+)
+@click.option("--scope", type=click.Choice(scopes.ALL), multiple=True, help="Default: all.")
+def command(data_dir: Path | None, user: str, ttl: int, scope: tuple[str, ...]) -> None:
+    """Print a bearer token of the embedded Server."""
+    with open_accounts(load_settings(agent_data_dir=data_dir).agent_data_dir) as accounts:
+        click.echo(accounts.mint_token(user, ttl, scope or None))

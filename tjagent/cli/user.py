@@ -1,0 +1,53 @@
+from pathlib import Path
+
+import click
+
+from tjagent.embedded.accounts import CODE_SECONDS, open_accounts
+from tjagent.settings import load_settings
+
+_name = click.argument("name")
+_data_dir = click.option("--data-dir", type=Path, metavar="DIR", help="The Server's data folder.")
+_projects = click.option(
+    "--project", "projects", multiple=True, metavar="ID", help="Only this project. Repeatable."
+)
+
+
+@click.group()
+def command() -> None:
+    """Let colleagues and workers use the embedded Server."""
+
+
+@command.command()
+@_name
+@_projects
+@_data_dir
+@click.option("--url", help="The page's address, as they reach it. Default: AGENT_PUBLIC_URL.")
+def link(name: str, projects: tuple[str, ...], data_dir: Path | None, url: str | None) -> None:
+    """Print a sign-in link for NAME, which works once."""
+    settings = load_settings(agent_data_dir=data_dir, agent_public_url=url)
+    page = settings.agent_public_url or f"http://127.0.0.1:{settings.agent_port}"
+    with open_accounts(settings.agent_data_dir) as accounts:
+        click.echo(f"{page}/#code={accounts.sign_in_code(name, projects)}")
+    click.echo(f"The link works once, within {CODE_SECONDS // 86400} days.", err=True)
+
+
+@command.command()
+@_name
+@_projects
+@_data_dir
+def client(name: str, projects: tuple[str, ...], data_dir: Path | None) -> None:
+    """Print OAuth client credentials for NAME, such as a worker, in place of any earlier."""
+    with open_accounts(load_settings(agent_data_dir=data_dir).agent_data_dir) as accounts:
+        secret = accounts.client_secret(name, projects)
+    click.echo(f"AGENT_CLIENT_ID={name}\nAGENT_CLIENT_SECRET={secret}")
+
+
+@command.command()
+@_name
+@_projects
+@_data_dir
+def revoke(name: str, projects: tuple[str, ...], data_dir: Path | None) -> None:
+    """End NAME's access at once: their tokens, links, sign-ins and client secret."""
+    with open_accounts(load_settings(agent_data_dir=data_dir).agent_data_dir) as accounts:
+        accounts.revoke(name, projects)
+    click.echo(f"{name} can no longer use {', '.join(projects) or 'this Server'}.")

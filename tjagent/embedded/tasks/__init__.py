@@ -1,0 +1,1 @@
+"""Work orders: their life cycle, their store, and what raises them."""

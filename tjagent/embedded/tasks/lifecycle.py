@@ -1,0 +1,228 @@
+"""Every change that a task can undergo, as pure functions. Each raises Refusal if it may not.
+
+A task is a row of runs, and only the last can be active. A run is queued, claimed under a lease,
+and running from its first heartbeat. How it ends decides the task:
+
+    complete, with open waits    waiting     an answer queues a new run
+    complete, with a report      completed   a retry queues a new run
+    complete, with neither       failed      likewise
+    fail                         failed      likewise
+    cancel                       cancelled   likewise
+    the lease runs out           queued again, or failed if that keeps happening
+
+A write from a run must pass `_held`, which is the one place that fences off a superseded run.
+"""
+
+import secrets
+import textwrap
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from typing import Any
+
+from tjagent.protocol.base import language_of
+from tjagent.protocol.errors import Refusal, invalid, not_found
+from tjagent.protocol.outputs import Fault
+from tjagent.protocol.plans import Wait
+from tjagent.protocol.server.tasks import (
+    Answer,
+    ClaimRequest,
+    Execution,
+    Failure,
+    NewTask,
+    PlanRequest,
+    RecordedAnswer,
+    ReportRequest,
+    RunCause,
+    RunStatus,
+    TaskDetail,
+    TaskKind,
+    TaskRun,
+    TaskStatus,
+)
+
+MAX_RUNS = 100
+MAX_EXPIRIES_IN_A_ROW = 3
+HELD: tuple[RunStatus, ...] = ("claimed", "running")
+
+
+def create(new: NewTask, kind: TaskKind, user: str | None, now: datetime) -> TaskDetail:
+    opening = " ".join(new.instruction.split())
+    return TaskDetail(
+        task_id=_new_id("task"),
+        kind=kind,
+        title=new.title or textwrap.wrap(opening[:200], 80)[0],
+        status="queued",
+        created_by=user,
+        created_at=_stamp(now),
+        updated_at=_stamp(now),
+        instruction=new.instruction,
+        language=new.language or language_of(new.instruction),
+        context=new.context,
+        runs=[_new_run("created", now)],
+    )
+
+
+def claim(
+    task: TaskDetail, now: datetime, request: ClaimRequest, user: str, lease: timedelta
+) -> TaskDetail:
+    """Returns the very same task if this user holds the run already."""
+    if _run_named(task, request).status != "queued":
+        _held(task, now, request, user)
+        return task
+    return _with_run(
+        _changed(task, now, status="running"),
+        status="claimed",
+        claimed_by=user,
+        session_id=request.session_id,
+        lease_expires_at=_stamp(now + lease),
+    )
+
+
+def heartbeat(
+    task: TaskDetail, now: datetime, request: Execution, user: str, lease: timedelta
+) -> TaskDetail:
+    _held(task, now, request, user)
+    return _with_run(task, status="running", lease_expires_at=_stamp(now + lease))
+
+
+def publish_plan(task: TaskDetail, now: datetime, request: PlanRequest, user: str) -> TaskDetail:
+    _held(task, now, request, user)
+    expected = task.plan.revision + 1 if task.plan else 1
+    if request.plan.revision != expected:
+        message = f"revision: the next is {expected}, not {request.plan.revision}."
+        raise Refusal(409, "stale_revision", message)
+    return _changed(task, now, plan=request.plan, plan_run_id=request.run_id)
+
+
+def submit_report(task: TaskDetail, now: datetime, request: ReportRequest, user: str) -> TaskDetail:
+    _held(task, now, request, user)
+    return _changed(task, now, report=request.report, report_run_id=request.run_id)
+
+
+def complete(task: TaskDetail, now: datetime, request: Execution, user: str) -> TaskDetail:
+    _held(task, now, request, user)
+    if task.plan and task.plan_run_id == request.run_id and (waits := _unanswered(task)):
+        return _ended(task, now, "completed", "waiting").model_copy(update={"open_waits": waits})
+    if task.report_run_id == request.run_id:
+        return _ended(task, now, "completed", "completed")
+    fault = Fault(code="no_report", message="The run ended with neither a report nor a wait.")
+    return _ended(task, now, "failed", "failed", fault)
+
+
+def fail(task: TaskDetail, now: datetime, request: Failure, user: str) -> TaskDetail:
+    _held(task, now, request, user)
+    return _ended(task, now, "failed", "failed", Fault(code=request.code, message=request.message))
+
+
+def expire(task: TaskDetail, now: datetime) -> TaskDetail:
+    """For a task whose lease has run out."""
+    fault = Fault(code="lease_expired", message="The agent that held this run fell silent.")
+    task = _ended(task, now, "expired", "failed", fault)
+    recent = task.runs[-MAX_EXPIRIES_IN_A_ROW:]
+    hopeless = [run.status for run in recent] == ["expired"] * MAX_EXPIRIES_IN_A_ROW
+    return task if hopeless or len(task.runs) >= MAX_RUNS else _queued(task, now, "recovery")
+
+
+def cancel(task: TaskDetail, now: datetime) -> TaskDetail:
+    _must_be(task, "cancelled", "queued", "running", "waiting")
+    if task.status == "waiting":
+        return _changed(task, now, status="cancelled", open_waits=[])
+    return _ended(task, now, "cancelled", "cancelled")
+
+
+def retry(task: TaskDetail, now: datetime) -> TaskDetail:
+    _must_be(task, "retried", "failed", "cancelled", "completed")
+    return _queued(task, now, "retry")
+
+
+def answer(task: TaskDetail, now: datetime, answers: Sequence[Answer], user: str) -> TaskDetail:
+    _must_be(task, "answered", "waiting")
+    questions = {wait.id: wait.question for wait in task.open_waits}
+    recorded = list(task.answers)
+    for given in answers:
+        if given.wait_id not in questions:
+            still_open = ", ".join(questions) or "none"
+            raise invalid(f"wait_id: {given.wait_id} is not an open wait. Open: {still_open}.")
+        recorded.append(
+            RecordedAnswer(
+                wait_id=given.wait_id,
+                answer=given.answer,
+                question=questions.pop(given.wait_id),
+                answered_by=user,
+                answered_at=_stamp(now),
+            )
+        )
+    return _queued(_changed(task, now, answers=recorded, open_waits=[]), now, "answer")
+
+
+def lease_end(task: TaskDetail) -> datetime | None:
+    stamp = task.runs[-1].lease_expires_at
+    return datetime.fromisoformat(stamp) if stamp else None
+
+
+def _run_named(task: TaskDetail, request: Execution) -> TaskRun:
+    for run in task.runs:
+        if (run.run_id, run.execution_request_id) == (request.run_id, request.execution_request_id):
+            return run
+    raise not_found("The task has no run with that run_id and execution_request_id.")
+
+
+def _held(task: TaskDetail, now: datetime, request: Execution, user: str) -> None:
+    run, end = _run_named(task, request), lease_end(task)
+    if run.status not in HELD:
+        raise Refusal(409, "run_not_active", f"The run {run.run_id} is {run.status}.")
+    if end is None or end <= now:
+        raise Refusal(409, "run_not_active", f"The lease of the run {run.run_id} has expired.")
+    if run.claimed_by != user:
+        raise Refusal(409, "run_not_yours", f"Another user holds the run {run.run_id}.")
+
+
+def _must_be(task: TaskDetail, action: str, *allowed: TaskStatus) -> None:
+    if task.status not in allowed:
+        raise Refusal(409, "wrong_status", f"A task that is {task.status} cannot be {action}.")
+
+
+def _unanswered(task: TaskDetail) -> list[Wait]:
+    answered = {(given.wait_id, given.question) for given in task.answers}
+    waits = task.plan.waits if task.plan else []
+    return [wait for wait in waits if (wait.id, wait.question) not in answered]
+
+
+def _queued(task: TaskDetail, now: datetime, cause: RunCause) -> TaskDetail:
+    if len(task.runs) >= MAX_RUNS:
+        raise Refusal(409, "too_many_runs", f"A task may run {MAX_RUNS} times. Raise a new one.")
+    return _changed(task, now, status="queued", runs=[*task.runs, _new_run(cause, now)])
+
+
+def _ended(
+    task: TaskDetail, now: datetime, run: RunStatus, status: TaskStatus, error: Fault | None = None
+) -> TaskDetail:
+    task = _changed(task, now, status=status)
+    return _with_run(task, status=run, error=error, ended_at=_stamp(now), lease_expires_at=None)
+
+
+def _changed(task: TaskDetail, now: datetime, **fields: Any) -> TaskDetail:
+    return task.model_copy(update={"updated_at": _stamp(now), **fields})
+
+
+def _with_run(task: TaskDetail, **fields: Any) -> TaskDetail:
+    *earlier, last = task.runs
+    return task.model_copy(update={"runs": [*earlier, last.model_copy(update=fields)]})
+
+
+def _new_run(cause: RunCause, now: datetime) -> TaskRun:
+    return TaskRun(
+        run_id=_new_id("run"),
+        execution_request_id=_new_id("request"),
+        cause=cause,
+        status="queued",
+        created_at=_stamp(now),
+    )
+
+
+def _new_id(prefix: str) -> str:
+    return f"{prefix}-{secrets.token_hex(8)}"
+
+
+def _stamp(moment: datetime) -> str:
+    return moment.isoformat(timespec="milliseconds")
