@@ -1,3 +1,5 @@
+"""`tjagent token`: a bearer token for a script."""
+
 from pathlib import Path
 
 import click

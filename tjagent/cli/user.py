@@ -1,3 +1,5 @@
+"""`tjagent user`: who may use the embedded Server."""
+
 from pathlib import Path
 
 import click

@@ -1,0 +1,47 @@
+"""`tjagent server`: the embedded Server alone."""
+
+import signal
+from pathlib import Path
+
+import click
+import trio
+
+from tjagent.embedded.server import open_server
+from tjagent.serving import listen
+from tjagent.settings import Settings, load_settings
+from tjagent.tracing import configure_logging
+
+DEFAULT_PORT = 8788
+
+
+@click.command()
+@click.option(
+    "--project",
+    "projects",
+    type=Path,
+    multiple=True,
+    metavar="PATH",
+    help="A folder or an .inp file. Repeatable. Default: the sample town.",
+)
+@click.option("--host", default="127.0.0.1", show_default=True)
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    help=f"Default: TJWATER_SERVER_PORT, or {DEFAULT_PORT}.",
+)
+@click.option("--data-dir", type=Path, metavar="DIR")
+def command(projects: tuple[Path, ...], host: str, port: int | None, data_dir: Path | None) -> None:
+    """Run the embedded Server alone, for agents that set TJWATER_API_BASE_URL."""
+    settings = load_settings(agent_data_dir=data_dir)
+    configure_logging(settings.agent_log_level)
+    port = (settings.tjwater_server_port or DEFAULT_PORT) if port is None else port
+    trio.run(_serve, settings, projects, host, port)
+
+
+async def _serve(settings: Settings, projects: tuple[Path, ...], host: str, port: int) -> None:
+    async with open_server(
+        settings, projects, settings.agent_data_dir, listen(host, port)
+    ) as server:
+        with trio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
+            click.echo(f"The Server is at {server.url} with {', '.join(server.project_ids)}")
+            await anext(signals)
