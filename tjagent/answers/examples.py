@@ -1,4 +1,4 @@
-"""Worked examples and a shortlist of tools, without which a tiny model seldom makes a right call."""
+"""Worked examples and a shortlist of tools, which lead a tiny model to the right call."""
 
 from collections.abc import Collection
 

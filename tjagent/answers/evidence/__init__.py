@@ -1,0 +1,151 @@
+"""Ties each figure, element id and time in an answer to the tool call that backs it.
+
+A figure is backed by a value that rounds or converts to it, and that is of the element, the time
+and the quantity which the answer names beside it. A row of a large table backs only a figure whose
+words single that row out.
+"""
+
+import re
+from collections.abc import Sequence
+
+from tjagent.answers.evidence.claims import Claim, Figure, Name, Time
+from tjagent.answers.evidence.facts import Fact
+from tjagent.answers.evidence.layout import Context, Reading, read
+from tjagent.answers.evidence.source import Source
+from tjagent.protocol.outputs import Evidence, ToolAgentOutput
+from tjagent.protocol.units import UNITS
+
+# "Level", "head" and "long" have too many other senses to rule a value out.
+_TELLING_QUANTITIES = frozenset({"pressure", "elevation", "diameter"})
+
+
+def check(
+    answer: str, outputs: Sequence[ToolAgentOutput], user_texts: Sequence[str]
+) -> list[Evidence]:
+    """`outputs` are oldest first, and the newest that backs a claim is named.
+
+    What no call backs but the user said is left out: it is no claim of the model's.
+    """
+    sources = [Source(output) for output in reversed(outputs)]
+    ids = {id for source in sources for id in source.spelt_ids}
+    reading = read(answer, ids)
+    said = read("\n".join(user_texts), ids).claims
+    verdicts = _Verdicts(reading, sources)
+    return [
+        Evidence(text=answer[claim.start : claim.end], call_id=call_id, start=claim.start)
+        for claim in reading.claims
+        if (call_id := verdicts.backer(claim)) or not any(_repeats(claim, other) for other in said)
+    ]
+
+
+class _Verdicts:
+    """Figures are judged first, since they show whether the ids and times beside them fit."""
+
+    def __init__(self, reading: Reading, sources: Sequence[Source]) -> None:
+        self._reading = reading
+        self._sources = sources
+        self._settled: dict[Claim, str | None] = {}
+        self._used: list[tuple[Fact, str]] = []
+        for figure, context in reading.contexts.items():
+            self._settled[figure] = self._backer_of_figure(figure, context)
+
+    def backer(self, claim: Claim) -> str | None:
+        if claim in self._settled:
+            return self._settled[claim]
+        if isinstance(claim, Time):
+            return self._backer_of_time(claim)
+        assert isinstance(claim, Name)
+        return next((source.call_id for source in self._sources if source.holds(claim)), None)
+
+    def _backer_of_figure(self, figure: Figure, context: Context) -> str | None:
+        named = self._reading.subjects
+        suspects: list[Claim] = []
+        for source in self._sources:
+            for fact in source.facts_like(figure):
+                if _is_other_quantity(context, fact):
+                    continue
+                if wrong := [*_wrong_names(context, fact, source), *_wrong_times(context, fact)]:
+                    if source.stands_out(fact, by_owner=False, by_time=False):
+                        suspects += wrong
+                elif source.stands_out(
+                    fact,
+                    by_owner=not fact.owners.isdisjoint(named.ids),
+                    by_time=any(time.agrees(fact.when) for time in named.times),
+                ):
+                    self._used.append((fact, source.call_id))
+                    for name in context.clause.names:
+                        if name.id in fact.owners:
+                            self._settled.setdefault(name, source.call_id)
+                    return source.call_id
+            if figure.condition and source.was_given(figure):
+                return source.call_id
+        if _may_be_an_hour(figure) and (call_id := self._backer_of_time(_as_time(figure))):
+            return call_id
+        # The value is a real finding, but about something else: either half may be the slip.
+        self._settled.update(dict.fromkeys(suspects))
+        return None
+
+    def _backer_of_time(self, time: Time) -> str | None:
+        for fact, call_id in self._used:
+            if time.agrees(fact.when):
+                return call_id
+        for source in self._sources:
+            for instant in source.instants_like(time):
+                by_owner = not instant.owners.isdisjoint(self._reading.subjects.ids)
+                if source.is_notable(instant, by_owner=by_owner):
+                    return source.call_id
+        return None
+
+
+def _is_other_quantity(context: Context, fact: Fact) -> bool:
+    return bool(
+        context.quantities & _TELLING_QUANTITIES
+        and fact.quantities
+        and fact.quantities.isdisjoint(context.quantities)
+    )
+
+
+def _wrong_names(context: Context, fact: Fact, source: Source) -> list[Name]:
+    """The ids that the answer gives the fact's value to, if none of them is the fact's own."""
+    if not fact.owners or fact.owners & context.clause.ids or fact.owners & context.loose.ids:
+        return []
+    shapes = {_shape(owner) for owner in fact.owners}
+    alike = [name for name in context.loose.names if _shape(name.id) in shapes]
+    rivals = [*context.clause.names, *alike]
+    return [name for name in rivals if not source.is_bystander(name.id, fact)]
+
+
+def _wrong_times(context: Context, fact: Fact) -> list[Time]:
+    times = context.clause.times or context.loose.times
+    if any(time.agrees(fact.when) for time in [*times, *context.loose.times]):
+        return []
+    return [time for time in times if time.agrees(fact.when) is False]
+
+
+def _shape(id: str) -> str:
+    return re.sub(r"\d+", "0", id)
+
+
+def _may_be_an_hour(figure: Figure) -> bool:
+    """As in "at 8 h"."""
+    return figure.unit is UNITS["h"]
+
+
+def _as_time(figure: Figure) -> Time:
+    return Time(figure.start, figure.end, figure.value, figure.tolerance)
+
+
+def _repeats(claim: Claim, said: Claim) -> bool:
+    """A bare number of the user's, as in `/fire 15 30`, may have been an id, a flow or an hour."""
+    if isinstance(said, Name):
+        return isinstance(claim, Name) and claim.id == said.id
+    if isinstance(said, Time):
+        time = _as_time(claim) if isinstance(claim, Figure) and _may_be_an_hour(claim) else claim
+        return isinstance(time, Time) and bool(time.agrees(said.when))
+    assert isinstance(said, Figure)
+    if isinstance(claim, Figure):
+        comparable = not (claim.counted and said.unit) and not (claim.unit and said.counted)
+        return comparable and claim.means(said.value, said.unit)
+    if isinstance(claim, Time):
+        return said.unit in (None, UNITS["h"]) and bool(claim.agrees(said.value))
+    return isinstance(claim, Name) and said.unit is None and claim.id == f"{said.value:.0f}"

@@ -1,0 +1,132 @@
+"""Says which ids and times each figure of a text speaks of, from its sentences and tables."""
+
+import bisect
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence, Set
+
+import attrs
+
+from tjagent.answers.evidence import vocabulary as words
+from tjagent.answers.evidence.claims import Claim, Figure, Name, Time
+from tjagent.answers.evidence.scanner import plain, scan
+from tjagent.protocol.units import UNITS, unit_named
+
+_SENTENCE_END = re.compile(r"[.!?;](?=\s)|[。！？；\n]")
+_JOINT = r"(?:,(?!\d{3})|[，、和与而]|\b(?:and|while|but|whereas|versus|vs|then)\b)"
+_CLAUSE_END = re.compile(_JOINT, re.ASCII)
+_LISTING = re.compile(rf"(?: *{_JOINT})+ *", re.ASCII)
+_TABLE = re.compile(r"^ *\|.*\n *\|[-:| ]+\r?\n(?: *\|.*\n?)+", re.MULTILINE)
+_CELL = re.compile(r"(?<=\|)[^|\n]*")
+_HEADER_UNIT = re.compile(rf"[(（\[/,] *({words.UNIT}) *[)）\]]? *$", re.IGNORECASE)
+_HOUR_HEADER = re.compile(r"(?:model )?hour|(?:time|时间|时刻) *[(（](?:h|小时)[)）]|小时", re.I)
+_RANK_HEADER = re.compile(r"#|no\.?|rank|step|序号|排名|步骤", re.IGNORECASE)
+
+
+@attrs.frozen
+class Subjects:
+    """The ids and the points in time that a stretch of text names."""
+
+    names: Sequence[Name]
+    ids: frozenset[str]
+    times: Sequence[Time]
+
+    @classmethod
+    def among(cls, claims: Sequence[Claim]) -> "Subjects":
+        names = [claim for claim in claims if isinstance(claim, Name)]
+        times = {c.when: c for c in claims if isinstance(c, Time) and c.instant}
+        return cls(names, frozenset(name.id for name in names), list(times.values()))
+
+
+@attrs.frozen
+class Context:
+    """What stands around a figure."""
+
+    clause: Subjects
+    loose: Subjects  # Those of its sentence that stand in a clause with no figure.
+    quantities: frozenset[str]  # The clause's words such as "pressure".
+
+
+@attrs.frozen
+class Reading:
+    claims: Sequence[Claim]
+    subjects: Subjects
+    contexts: dict[Figure, Context]
+
+
+def read(text: str, ids: Set[str] = frozenset()) -> Reading:
+    text = plain(text)
+    claims = scan(text, ids)
+    headers = _apply_headers(text, claims)
+    sentence_ends = [found.start() for found in _SENTENCE_END.finditer(text)]
+    clause_ends = sorted({*sentence_ends, *_clause_ends(text, claims), -1, len(text)})
+    sentences: dict[int, dict[int, list[Claim]]] = defaultdict(lambda: defaultdict(list))
+    for claim in claims:
+        sentence = sentences[bisect.bisect(sentence_ends, claim.start)]
+        sentence[bisect.bisect(clause_ends, claim.start)].append(claim)
+    contexts = {}
+    for clauses in sentences.values():
+        figures = {n: [c for c in clause if isinstance(c, Figure)] for n, clause in clauses.items()}
+        loose = Subjects.among(
+            [c for n, clause in clauses.items() if not figures[n] for c in clause]
+        )
+        for number, clause in clauses.items():
+            named = words.quantities_in(text[clause_ends[number - 1] + 1 : clause_ends[number]])
+            shared = Context(Subjects.among(clause), loose, named)
+            for figure in figures[number]:
+                contexts[figure] = shared
+                if figure in headers:
+                    title, above = headers[figure]
+                    subjects = Subjects.among([*clause, *above])
+                    contexts[figure] = Context(subjects, loose, words.quantities_in(title))
+    return Reading(claims, Subjects.among(claims), contexts)
+
+
+def _clause_ends(text: str, claims: Sequence[Claim]) -> Iterator[int]:
+    """A list of ids or times is one subject: "J1 and J2 have 25 m and 26 m"."""
+    for earlier, later in zip([None, *claims], [*claims, None], strict=True):
+        gap = (earlier.end if earlier else 0, later.start if later else len(text))
+        alike = type(earlier) is type(later) and not isinstance(later, Figure)
+        if not (alike and _LISTING.fullmatch(text, *gap)):
+            yield from (found.start() for found in _CLAUSE_END.finditer(text, *gap))
+
+
+def _apply_headers(text: str, claims: list[Claim]) -> dict[Claim, tuple[str, Sequence[Claim]]]:
+    """Give a Markdown table's bare numbers their column's unit, and drop those of a rank column.
+
+    Returns the header above each figure, with the claims that the header holds.
+    """
+    starts = [claim.start for claim in claims]
+
+    def inside(cell: re.Match[str]) -> range:
+        return range(*(bisect.bisect_left(starts, edge) for edge in cell.span()))
+
+    headers: dict[Claim, tuple[str, Sequence[Claim]]] = {}
+    ranks = set()
+    for table in _TABLE.finditer(text):
+        lines = re.compile(".+").finditer(text, *table.span())
+        top, _, *rows = (list(_CELL.finditer(text, *line.span())) for line in lines)
+        for header, cell in (pair for row in rows for pair in zip(top, row, strict=False)):
+            title = header[0].strip()
+            for index in inside(cell):
+                if _RANK_HEADER.fullmatch(title) and cell[0].strip().isdigit():
+                    ranks.add(index)
+                elif re.fullmatch(r"[-−]?[\d.,]+", cell[0].strip()):
+                    claims[index] = _under(title, claims[index])
+                headers[claims[index]] = (title, [claims[above] for above in inside(header)])
+    claims[:] = [claim for index, claim in enumerate(claims) if index not in ranks]
+    return headers
+
+
+def _under(title: str, claim: Claim) -> Claim:
+    """What a bare number means in a column of this title."""
+    written = _HEADER_UNIT.search(title)
+    unit = UNITS["h"] if _HOUR_HEADER.fullmatch(title) else written and unit_named(written[1])
+    if unit and isinstance(claim, Name) and claim.id.isdigit():
+        claim = Figure(claim.start, claim.end, float(claim.id), 0.5)
+    if not isinstance(claim, Figure):
+        return claim
+    if _HOUR_HEADER.fullmatch(title):
+        return Time(claim.start, claim.end, claim.value, claim.tolerance)
+    claim.unit = unit or None
+    return claim

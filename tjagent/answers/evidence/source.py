@@ -1,0 +1,177 @@
+"""One tool call as a witness: which figures, ids and times it can back."""
+
+import bisect
+import functools
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from tjagent.answers.evidence.claims import CONVERSION_SLACK, Claim, Figure, Name, Time
+from tjagent.answers.evidence.facts import Contents, Fact, Instant, from_text
+from tjagent.protocol.outputs import ToolAgentOutput
+from tjagent.protocol.units import UNITS, Unit
+
+# Among more different values than this, one that matches a figure may do so by chance.
+FEW = 10
+SUMMARY = "summary"
+
+
+class Source:
+    def __init__(self, output: ToolAgentOutput) -> None:
+        self.call_id = output.tool_call_id
+        self._output = output
+        self._contents = Contents.of(output.result or {}, whole=output.result_ref is None)
+        self.spelt_ids = self._contents.ids
+
+    @functools.cached_property
+    def _parts(self) -> "_Parts":
+        """Reading prose is the slow part, and the newest call usually backs a whole answer."""
+        return _Parts(self._output, self._contents)
+
+    def holds(self, name: Name) -> bool:
+        return name.id in self._parts.ids
+
+    def was_given(self, figure: Figure) -> bool:
+        """Whether the call ran with that figure, which makes it a premise and no finding."""
+        return any(self._parts.given.near(figure))
+
+    def facts_like(self, figure: Figure) -> Iterator[Fact]:
+        return self._parts.found.near(figure)
+
+    def instants_like(self, time: Time) -> Iterator[Instant]:
+        return (instant for instant in self._parts.instants if time.agrees(instant.when))
+
+    def is_bystander(self, id: str, fact: Fact) -> bool:
+        """Whether the call knows the id, and in a role where it has no value like the fact."""
+        return id in self._parts.ids and id not in self._parts.owners[_kind(fact)]
+
+    def stands_out(self, fact: Fact, *, by_owner: bool, by_time: bool) -> bool:
+        """Whether it is one of few, or an extreme, among the rows of the named element and time."""
+        if fact in self._parts.summarised:
+            return True
+        values = {
+            other.value
+            for other in self._parts.columns[fact.column, fact.owners if by_owner else None]
+            if not by_time or other.when == fact.when
+        }
+        return len(values) <= FEW or fact.value in (min(values), max(values))
+
+    def is_notable(self, instant: Instant, *, by_owner: bool) -> bool:
+        """Whether it is one of few, or the first or last, of its column's times."""
+        times = [
+            other.when
+            for other in self._parts.timelines[instant.column]
+            if not by_owner or other.owners == instant.owners
+        ]
+        few = instant.column == SUMMARY or len(set(times)) <= FEW
+        return few or instant.when in (times[0], times[-1])
+
+
+class _Parts:
+    """A result's contents and prose, indexed, less what only repeats the call's arguments."""
+
+    def __init__(self, output: ToolAgentOutput, contents: Contents) -> None:
+        arguments = Contents.of(_without_paging(output.tool_call_args), whole=False)
+        self.instants = contents.instants + arguments.instants
+        self.ids = {id.casefold() for id in contents.ids}
+        given = arguments.facts + [
+            stated
+            for column, texts in arguments.texts.items()
+            for _, stated in from_text("\n".join(texts), column, set())
+            if isinstance(stated, Fact)
+        ]
+        given = [Fact(fact.value, fact.column, fact.unit) for fact in given]
+        self.given = _Index(given)
+
+        facts = [fact for fact in contents.facts if not self._is_echo(fact)]
+        if output.row_count is not None:
+            facts.append(Fact(output.row_count, "row_count", counted=frozenset()))
+        fields = _Index(facts)
+        self.summarised: set[Fact] = set()
+        free_text = [text.casefold() for texts in arguments.texts.values() for text in texts]
+        for column, texts in {**contents.texts, SUMMARY: [output.result_summary]}.items():
+            prose = list(from_text("\n".join(texts), column, contents.ids | arguments.ids))
+            named = {claim.id for claim, _ in prose if isinstance(claim, Name)}
+            for claim, stated in prose:
+                if isinstance(stated, str):
+                    if not any(stated.casefold() in text for text in free_text):
+                        self.ids.add(stated.casefold())
+                elif isinstance(stated, Instant):
+                    self.instants.append(stated)
+                elif column == SUMMARY and (same := _restated(claim, fields, named)):
+                    self.summarised.update(same)  # A field says better whose value it is.
+                elif not self._is_echo(stated, claim):
+                    facts.append(stated)
+                    self.summarised.update([stated] if column == SUMMARY else [])
+        self.found = _Index(facts)
+
+        self.columns: dict[tuple[str, frozenset[str] | None], list[Fact]] = defaultdict(list)
+        self.owners: dict[str, set[str]] = defaultdict(set)
+        for fact in facts:
+            self.columns[fact.column, None].append(fact)
+            self.columns[fact.column, fact.owners].append(fact)
+            if "." in fact.column and fact.column not in contents.texts:
+                self.owners[_kind(fact)] |= fact.owners
+        self.timelines: dict[str, list[Instant]] = defaultdict(list)
+        for instant in self.instants:
+            self.timelines[instant.column].append(instant)
+
+    def _is_echo(self, fact: Fact, claim: Claim | None = None) -> bool:
+        """A period that was simulated is a fact, whoever chose it. So is a count, and a zero."""
+        if not fact.value or fact.counted is not None or _kind(fact) == "time":
+            return False
+        exact = Figure(0, 0, fact.value, 1e-9, fact.unit)
+        return any(self.given.near(claim if isinstance(claim, Figure) else exact))
+
+
+class _Index:
+    """Finds the facts that a figure may be a rounding or a conversion of."""
+
+    def __init__(self, facts: Sequence[Fact]) -> None:
+        self._by_unit: dict[Unit | None, list[Fact]] = defaultdict(list)
+        for fact in sorted(facts, key=_size):
+            self._by_unit[fact.unit].append(fact)
+
+    def near(self, figure: Figure) -> Iterator[Fact]:
+        for unit, facts in self._by_unit.items():
+            if unit is None and figure.unit is UNITS["%"]:
+                unit = UNITS[""]
+            scale = figure.unit.size / unit.size if figure.unit and unit else 1
+            middle = abs(figure.value) * scale
+            reach = figure.tolerance * scale + middle * 2 * CONVERSION_SLACK
+            first = bisect.bisect_left(facts, middle - reach, key=_size)
+            for fact in facts[first : bisect.bisect_right(facts, middle + reach, key=_size)]:
+                if _fits(figure, fact, unit):
+                    yield fact
+
+
+def _fits(figure: Figure, fact: Fact, unit: Unit | None) -> bool:
+    if figure.unit and fact.counted is not None:
+        return False
+    if figure.counted and (fact.unit or (fact.counted and not figure.counted & fact.counted)):
+        return False
+    # Words often carry the sign of a flow or a change, but a negative pressure is another matter.
+    signed = "pressure" in fact.quantities and not any(
+        word in fact.column for word in ("change", "difference")
+    )
+    return figure.means(fact.value, unit) or (not signed and figure.means(abs(fact.value), unit))
+
+
+def _restated(claim: Claim, fields: _Index, named: set[str]) -> list[Fact]:
+    assert isinstance(claim, Figure)
+    return [fact for fact in fields.near(claim) if not fact.owners or fact.owners & named]
+
+
+def _without_paging(arguments: dict[str, object]) -> dict[str, object]:
+    return {
+        key: _without_paging(value) if isinstance(value, dict) else value
+        for key, value in arguments.items()
+        if key not in ("limit", "offset")
+    }
+
+
+def _kind(fact: Fact) -> str:
+    return fact.unit.dimension if fact.unit else ""
+
+
+def _size(fact: Fact) -> float:
+    return abs(fact.value)
