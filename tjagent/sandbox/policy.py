@@ -99,6 +99,7 @@ def environment(workspace: Path) -> dict[str, str]:
         "MATPLOTLIBRC": f"{workspace}/{RUNTIME_FOLDER}/matplotlibrc",
         "PYTHONPATH": f"{workspace}/{RUNTIME_FOLDER}",
         "PYTHONUNBUFFERED": "1",  # So that a stopped script has shown its output so far.
+        "GIT_CONFIG_NOSYSTEM": "1",  # It stops at a file that it can see and not read.
         # A thread for each core of a large machine would use up the memory limit.
         "OPENBLAS_NUM_THREADS": "1",
         "MALLOC_ARENA_MAX": "2",

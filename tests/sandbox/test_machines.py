@@ -1,0 +1,48 @@
+"""The sandbox holds as root and as a user, with and without namespaces, and on older kernels."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.environment import ROOT
+
+SUITE = [f"tests/sandbox/test_{name}.py" for name in ("refusals", "commands", "limits")]
+PYTEST = "-m pytest -q -x -p pytest_trio.plugin -p pytest_timeout -p no:cacheprovider"
+
+
+def run_on(traits, *arguments, **environment):
+    machine = [sys.executable, "-m", "tests.sandbox.machines", *traits.split(), "--"]
+    return subprocess.run(
+        [*machine, sys.executable, *arguments],
+        cwd=ROOT,
+        env=os.environ | environment,
+        capture_output=True,
+        text=True,
+    )
+
+
+@pytest.mark.parametrize(
+    ("traits", "abi"),
+    [("normal-user", 5), ("no-namespaces", 4), ("normal-user no-namespaces", 6)],
+)
+def test_the_same_tests_pass_on(traits, abi):
+    done = run_on(
+        traits,
+        *PYTEST.split(),
+        "--confcutdir=tests/sandbox",
+        *SUITE,
+        PYTEST_DISABLE_PLUGIN_AUTOLOAD="1",
+        TEST_LANDLOCK_ABI=str(abi),
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root's commands run as another user")
+def test_root_with_a_closed_folder_and_no_namespaces_is_told_the_remedy(tmp_path):
+    arguments = ["-m", "tjagent", "sandbox", "echo ok"]
+    assert run_on("closed-home", *arguments, TMPDIR=str(tmp_path)).stdout == "ok\n"
+    done = run_on("closed-home no-namespaces", *arguments, TMPDIR=str(tmp_path))
+    assert (done.returncode, done.stdout) == (1, "")
+    assert "cannot enter" in done.stderr and "run tjagent as a normal user" in done.stderr

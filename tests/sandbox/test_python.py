@@ -1,0 +1,55 @@
+"""The product's own Python libraries work in the sandbox."""
+
+import shlex
+
+import trio
+
+from tests.support.environment import require
+from tjagent.sandbox import chinese_font_advice, fonts
+
+PLOT = """
+import mimetypes, pandas, trio
+trio.run(trio.sleep, 0)
+pandas.read_csv("files/压力.csv").to_excel("tmp/a.xlsx", index=False)
+pandas.read_excel("tmp/a.xlsx").plot(title="节点压力 m³/h").figure.savefig("files/压力.png")
+print(mimetypes.guess_type("a.png")[0])
+"""
+NETWORK = """
+[JUNCTIONS]
+J1 10 5
+J2 12 5
+[RESERVOIRS]
+R1 60
+[PIPES]
+P1 R1 J1 500 200 120 0 Open
+P2 J1 J2 500 150 120 0 Open
+[OPTIONS]
+Units LPS
+"""
+SOLVE = """
+from epanet import toolkit
+project = toolkit.createproject()
+toolkit.open(project, "../files/a.inp", "a.rpt", "")
+toolkit.solveH(project)
+print(f"{toolkit.getnodevalue(project, 2, toolkit.PRESSURE):.2f}")
+"""
+
+
+def test_a_plot_has_chinese_labels_with_no_font_code(shell, workspace):
+    advice = chinese_font_advice()
+    require(advice is None, advice)
+    trio.run(workspace.save, "压力.csv", "节点一,节点二\n1,-2\n3,4\n".encode())
+    outcome = shell(shlex.join(["python", "-c", PLOT]))
+    # Matplotlib warns of every glyph that it lacks.
+    assert (outcome.stdout, b"Glyph" in outcome.stderr) == (b"image/png\n", False), outcome
+    assert trio.run(workspace.read, "files/压力.png").startswith(b"\x89PNG")
+
+
+def test_the_font_to_install_is_named_when_commands_can_read_none(monkeypatch):
+    monkeypatch.setattr(fonts, "readable_paths", list)
+    assert "fonts-wqy-microhei" in chinese_font_advice()
+
+
+def test_epanet_solves_a_network(shell, workspace):
+    trio.run(workspace.save, "a.inp", NETWORK.encode())
+    assert shell("cd tmp; " + shlex.join(["python", "-c", SOLVE])).stdout == b"47.20\n"
