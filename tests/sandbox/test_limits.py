@@ -12,7 +12,7 @@ import trio
 
 from tests.sandbox.processes import new_sleep, parent_of, running, wait_for_end
 from tjagent.protocol.errors import Refusal
-from tjagent.sandbox import policy
+from tjagent.sandbox import policy, runner
 from tjagent.sandbox.policy import MIB
 
 HOARD = "python -S -c 'import time; held = b\"x\" * 40_000_000; time.sleep(600)'"
@@ -162,3 +162,9 @@ def test_nothing_survives_a_kill_of_the_services_whole_group(
     os.killpg(service.pid, signal.SIGKILL)
     service.wait()
     wait_for_end([keeper, zygote])
+
+
+def test_no_output_is_lost_when_the_grace_passes_unused(shell, monkeypatch, sleep):
+    monkeypatch.setattr(runner, "GRACE_SECONDS", 0)  # As when the service is busy for that long.
+    widen = "import fcntl, os; fcntl.fcntl(1, fcntl.F_SETPIPE_SZ, 2**20); os.write(1, bytes(2**20))"
+    assert len(shell(f"{sleep} & python -S -c '{widen}; os._exit(0)'").stdout) == MIB

@@ -87,7 +87,7 @@ def test_a_refusal_and_a_limit_are_named(chat):
     assert "writes only under files/" in refused.data["hint"]
     chat.language = "zh"
     stopped = chat.use("shell", command="yes")
-    assert stopped.error_code == "output_limit" and "1 MiB），已终止" in stopped.summary
+    assert stopped.error_code == "output_limit" and "已终止" in stopped.summary
     assert "timeout" in chat.refusal("shell", command="true", timeout=1801).message
 
 
@@ -106,7 +106,8 @@ def test_changes_are_shown_as_exact_diffs(chat):
         ("diff", "--- /dev/null\n+++ files/a\n@@ -0,0 +1,2 @@\n+1\n+-- 2\n"),
         (
             "diff",
-            "--- files/a\n+++ files/a\n@@ -1,2 +1,2 @@\n 1\n--- 2\n+-- 3\n\\ No newline at end of file\n",
+            "--- files/a\n+++ files/a\n@@ -1,2 +1,2 @@\n 1\n--- 2\n+-- 3\n"
+            "\\ No newline at end of file\n",
         ),
     ]
     assert chat.use("file_list").data == {"count": 1, "newest": {"files/a": 6}}

@@ -114,14 +114,20 @@ class Keeper:
         while self.exit_code is None and await self._receive():
             pass
 
-    async def aclose(self) -> None:
-        """Returns once the whole group is gone, even in a cancelled task."""
+    async def remove_group(self) -> None:
+        """Returns once every process of it is gone, even in a cancelled task."""
+        if self.gone:
+            return
         with trio.move_on_after(CLEANUP_SECONDS, shield=True):
             await self._line.send_eof()
             while not self.gone and await self._receive():
                 pass
             if self.group is not None and not self.gone:
                 await _kill_group(self.group)
+        self.gone = True
+
+    async def aclose(self) -> None:
+        await self.remove_group()
         self._line.socket.close()
         self.stdout.close()
         self.stderr.close()

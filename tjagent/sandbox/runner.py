@@ -1,9 +1,10 @@
 """Runs one command to its end, within its limits."""
 
+import contextlib
 import os
 import resource
 import signal
-from collections.abc import Iterable
+from collections.abc import AsyncIterator, Iterable
 from pathlib import Path
 
 import attrs
@@ -13,7 +14,7 @@ from tjagent.protocol.base import Json
 from tjagent.protocol.errors import invalid
 from tjagent.sandbox import policy
 from tjagent.sandbox.launcher.plan import Filter, Plan
-from tjagent.sandbox.launching import Keeper, Zygote
+from tjagent.sandbox.launching import CLEANUP_SECONDS, Keeper, Zygote
 from tjagent.sandbox.ruleset import build_ruleset
 from tjagent.sandbox.stops import Stop
 from tjagent.sandbox.untrusted import closing
@@ -68,22 +69,28 @@ class Sandbox:
         with closing(build_ruleset(self.abi, workspace.path, delete_only=was_full)) as ruleset:
             async with self.zygote.keeper(ruleset) as keeper:
                 group = await keeper.start(self._plan(workspace.path, command))
+
+                async def watch(running: trio.CancelScope) -> None:
+                    watched = None if was_full else workspace
+                    outcome.stop = await self._first_excess(group, watched, timeout)
+                    running.cancel()
+
                 async with trio.open_nursery() as nursery:
-
-                    async def watch() -> None:
-                        watched = None if was_full else workspace
-                        outcome.stop = await self._first_excess(group, watched, timeout)
-                        nursery.cancel_scope.cancel()
-
-                    nursery.start_soon(watch)
-                    await self._collect(keeper, outcome)
+                    nursery.start_soon(watch, nursery.cancel_scope)
+                    async with self._reading(keeper, outcome) as readers:
+                        await keeper.wait()
+                        readers.relative_deadline = GRACE_SECONDS
                     nursery.cancel_scope.cancel()
-        outcome.exit_code = keeper.exit_code
-        outcome.stop = outcome.stop or await _excess_at_end(keeper.exit_code, workspace)
+                outcome.exit_code = keeper.exit_code
+                await keeper.remove_group()
+                async with self._reading(keeper, outcome) as readers:  # What the pipes still hold.
+                    readers.relative_deadline = CLEANUP_SECONDS
+        outcome.stop = outcome.stop or await _excess_at_end(outcome.exit_code, workspace)
         return outcome
 
-    async def _collect(self, keeper: Keeper, outcome: Outcome) -> None:
-        """Gather the output until bash ends, or until there is too much of it."""
+    @contextlib.asynccontextmanager
+    async def _reading(self, keeper: Keeper, outcome: Outcome) -> AsyncIterator[trio.CancelScope]:
+        """Gather the output until both pipes close. Too much of it cancels the block."""
         async with trio.open_nursery() as nursery:
 
             async def read(pipe: trio.abc.ReceiveStream, kept: bytearray, cap: int) -> None:
@@ -91,14 +98,13 @@ class Sandbox:
                     kept += chunk
                     if len(kept) > cap:
                         del kept[cap:]
-                        outcome.stop = "output_limit"
+                        outcome.stop = outcome.stop or "output_limit"
                         nursery.cancel_scope.cancel()
 
             stdout_cap = self.settings.sandbox_max_output_bytes
             nursery.start_soon(read, keeper.stdout, outcome.stdout, stdout_cap)
             nursery.start_soon(read, keeper.stderr, outcome.stderr, policy.MAX_STDERR_BYTES)
-            await keeper.wait()
-            nursery.cancel_scope.relative_deadline = GRACE_SECONDS
+            yield nursery.cancel_scope
 
     def _plan(self, workspace: Path, command: str) -> Plan:
         hidden = closed_folders([*policy.python_trees(), workspace])

@@ -17,9 +17,13 @@ from tjagent.sandbox.workspace import Workspace
 log = structlog.get_logger()
 
 
+def _real_path(path: Path) -> Path:
+    return path.resolve()
+
+
 @attrs.frozen
 class Workspaces:
-    root: Path = attrs.field(converter=lambda root: root.resolve())
+    root: Path = attrs.field(converter=_real_path)
     max_bytes: int
 
     async def open(self, name: str | None) -> Workspace:
