@@ -177,7 +177,7 @@ class Workspace:
             raise Refusal(413, "workspace_full", message)
 
     def _is_full(self, size: int = 0) -> bool:
-        with untrusted.folder_at(self.path, []) as root:
+        with contextlib.suppress(FileNotFoundError), untrusted.folder_at(self.path, []) as root:
             for count, (parts, status) in enumerate(untrusted.walk(root, ()), 1):
                 size += max(status.st_size, status.st_blocks * 512)
                 if count > MAX_WORKSPACE_ENTRIES or len(parts) > MAX_FOLDER_DEPTH:
