@@ -8,6 +8,7 @@ from typing import Literal
 
 DecimalMark = Literal[".", ","]
 
+_ENOUGH_CELLS = 200
 _NO_VALUE = frozenset(
     {"", "-", "--", "---", "—", "/", "na", "n/a", "#n/a", "nan", "null", "none", "无", "空"}
 )
@@ -25,13 +26,20 @@ class AmbiguousNumber(ValueError):
 
 
 def decimal_mark(cells: Iterable[str]) -> DecimalMark | None:
-    """The mark of the first cell that can be read in only one way."""
+    """The mark that most of the cells that can be read in only one way have."""
+    points = commas = with_point_alone = with_comma = 0
     for cell in cells:
         if ("," in cell or "." in cell) and _DIGITS.fullmatch(digits := _plain(cell)):
-            with_point, with_comma = _read(digits, "."), _read(digits, ",")
-            if (with_point is None) != (with_comma is None):
-                return "," if with_point is None else "."
-    return None
+            points += _read(digits, ",") is None and _read(digits, ".") is not None
+            commas += _read(digits, ".") is None and _read(digits, ",") is not None
+            with_comma += "," in digits
+            with_point_alone += "," not in digits
+            if points + commas == _ENOUGH_CELLS:
+                break
+    # One stray 12,5 must not turn a column of 30.125 into thousands.
+    if commas > points and with_comma >= with_point_alone:
+        return ","
+    return "." if points > commas else None
 
 
 def parse_number(cell: str, mark: DecimalMark | None = None) -> float | None:

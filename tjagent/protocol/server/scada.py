@@ -9,9 +9,10 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from tjagent.protocol import units
 from tjagent.protocol.base import Arguments, Wire
 from tjagent.protocol.server import scopes
-from tjagent.protocol.server.analyses import AnalysisResult
+from tjagent.protocol.server.analyses import AnalysisResult, Localized
 from tjagent.protocol.server.operation import Operation
 
 MAX_HISTORY_HOURS = 24
@@ -34,6 +35,21 @@ Quantity = Literal["pressure", "head", "level", "flow", "demand", "status", "qua
 ValueField = Literal["monitored_value", "cleaned_value"]
 Mark = Literal["gap", "spike", "frozen"]
 EventKind = Literal["gap", "frozen", "spike", "drift", "burst", "night_flow_rise", "contradiction"]
+# In English and Chinese, the gravest first.
+KIND_NAMES: dict[EventKind, tuple[str, str]] = {
+    "burst": ("burst", "疑似爆管"),
+    "night_flow_rise": ("night-flow rise", "夜间流量上升"),
+    "contradiction": ("contradiction", "读数矛盾"),
+    "drift": ("drift", "漂移"),
+    "frozen": ("frozen", "读数冻结"),
+    "gap": ("gap", "缺测"),
+    "spike": ("spike", "尖峰"),
+}
+
+
+def shown_as(quantity: Quantity, unit: str) -> str:
+    """The unit to give `units.show`, which tells metres of pressure from metres of level."""
+    return units.PRESSURE if quantity == "pressure" and unit == "m" else unit
 
 
 class Device(Wire):
@@ -166,7 +182,7 @@ class Cleaning(Wire):
     gaps: int
 
 
-class AnomalyRequest(Arguments):
+class AnomalyRequest(Localized):
     start: Time | None = Field(None, description="Default: 7 days before `end`")
     end: Time | None = Field(None, description="Default: the last reading")
     device_ids: DeviceIds = []
@@ -193,8 +209,8 @@ class Anomalies(AnalysisResult):
     learned_from: Period | None = None
 
 
-class BurstRequest(Arguments):
-    time: Time = Field(description="When it began")
+class BurstRequest(Localized):
+    time: Time | None = Field(None, description="When it began. Default: the last week's burst")
 
 
 class Candidate(Wire):
@@ -203,7 +219,9 @@ class Candidate(Wire):
 
 
 class SearchArea(Wire):
-    center: tuple[float, float] | None = Field(description="As the network's GeoJSON has it")
+    """The pipes that fit about as well as the best. The best 500 are listed."""
+
+    pipe_count: int
     radius_m: float = Field(description="Along the pipes, from the best candidate")
     pipe_length_m: float
     pipe_ids: list[str]

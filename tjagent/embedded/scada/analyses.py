@@ -1,0 +1,224 @@
+"""`detect_anomalies` and `locate_burst`, over a project's readings."""
+
+import numpy as np
+
+from tjagent.embedded.projects.snapshot import Snapshot
+from tjagent.embedded.scada.queries import read_window, served, warn_of_empty
+from tjagent.embedded.scada.reasons import reason
+from tjagent.embedded.scada.statistics import zone_terms
+from tjagent.embedded.scada.store import Store, open_store
+from tjagent.embedded.scada.times import is_real_gap, moment, parse_time, time_text
+from tjagent.hydraulics.anomalies.detection import Detection, detect
+from tjagent.hydraulics.anomalies.events import Event
+from tjagent.hydraulics.anomalies.zones import Zone
+from tjagent.hydraulics.bursts.location import ONSET_SLACK, Location, locate, split_devices
+from tjagent.hydraulics.bursts.steps import HISTORY
+from tjagent.hydraulics.notes import Notes, some_of
+from tjagent.hydraulics.readings import DAY, HOUR
+from tjagent.protocol import units
+from tjagent.protocol.errors import Refusal, invalid
+from tjagent.protocol.server.scada import (
+    MAX_DETECTION_DAYS,
+    Anomalies,
+    AnomalyEvent,
+    AnomalyRequest,
+    BurstLocation,
+    BurstRequest,
+    Candidate,
+    Period,
+    SearchArea,
+    SensorChange,
+    shown_as,
+)
+
+DEFAULT_WINDOW = 7 * DAY
+MAX_EVENTS = 500
+MAX_CANDIDATES = 10
+MAX_AREA_PIPES = 500
+MAX_SENSOR_CHANGES = 5
+LEAK_KINDS = ("burst", "night_flow_rise")
+
+
+def detect_anomalies(snapshot: Snapshot, request: AnomalyRequest) -> Anomalies:
+    store = open_store(snapshot)
+    notes = Notes(request.language, list(store.warnings))
+    wanted = store.resolve(request.device_ids)
+    period = store.require_period(wanted or store.devices)
+    zone = snapshot.settings.zone
+    start, end = read_window(request.start, request.end, zone, period, DEFAULT_WINDOW)
+    if end - start > MAX_DETECTION_DAYS * DAY:
+        raise invalid(
+            f"A window is at most a year: from {time_text(start)}, `end` can be "
+            f"{time_text(start + MAX_DETECTION_DAYS * DAY)} at the latest.",
+            "window_too_long",
+        )
+    silent = [i for i in wanted or store.devices if not len(store.series(i).between(start, end))]
+    if len(silent) == len(wanted or store.devices):
+        raise invalid(" ".join([*warn_of_empty(store, silent), *store.warnings]), "no_scada")
+    if silent:
+        notes.warn(
+            f"Not checked, for want of readings in this period: {some_of(silent)}.",
+            f"以下设备在该时段没有读数，未作检查：{some_of(silent)}。",
+        )
+
+    # The devices that were not asked about still serve to check those that were.
+    found = _detect(snapshot, store, start, end, notes)
+    events = [event for event in found.events if not wanted or {*wanted} & {*event.device_ids}]
+    by_weight = sorted(events, key=lambda e: (e.kind not in LEAK_KINDS, e.start - e.end))
+    listed = set(by_weight[:MAX_EVENTS])
+    learnt = found.learnt and Period(
+        start=time_text(found.learnt[0]), end=time_text(found.learnt[1])
+    )
+    notes.assume(
+        "Most of the readings that were learnt from show normal operation.",
+        "用于学习的读数中，大部分属于正常运行。",
+    )
+    return Anomalies(
+        count=len(events),
+        events=[_event(snapshot, store, event, notes) for event in events if event in listed],
+        start=time_text(start),
+        end=time_text(end),
+        learned_from=learnt or None,
+        **notes.with_method(
+            "Each device is checked for gaps, frozen runs and spikes, and regressed on the others; "
+            "zones' inflows are compared with their habit, and pumps with the model's controls.",
+            "逐个检查设备的缺测、冻结和尖峰，并与其他设备回归比对；"
+            "将分区净流入与其常态比较，并按模型的控制规则核对水泵。",
+        ),
+    )
+
+
+def locate_burst(snapshot: Snapshot, request: BurstRequest) -> BurstLocation:
+    store, zone = open_store(snapshot), snapshot.settings.zone
+    notes = Notes(request.language, list(store.warnings))
+    period = store.require_period(store.devices)
+    if request.time:
+        first, last = (parse_time(request.time, zone, end_of_day=end) for end in (False, True))
+    else:
+        first, last = _latest_burst(snapshot, store, period[1], notes)
+
+    devices = []
+    for id_ in store.devices:
+        series = store.series(id_, cleaned=True).between(first - HISTORY - DAY, last + DAY)
+        series = series.select(~np.isnan(series.values))
+        if len(series.between(first - ONSET_SLACK, last + ONSET_SLACK)) > 1:
+            devices.append(series)
+    network = snapshot.model.network
+    sensors, plant = split_devices(network, devices)
+    pressures = sum(sensor.quantity != "flow" for sensor in sensors)
+    if not pressures or len(sensors) < 2:
+        gauges = [id_ for id_, device in store.devices.items() if device.quantity == "pressure"]
+        raise invalid(
+            "Locating a burst takes a pressure sensor on a junction and at least one more pressure "
+            f"or flow sensor, with readings around {time_text(first)}. Pressure sensors with such "
+            f"readings: {pressures}. {store.describe_period(gauges)}".strip(),
+            "no_scada",
+        )
+    hour = snapshot.hour_of(moment((first + last) // 2))
+    with snapshot.model.open() as engine:
+        engine.run_to(round(hour * HOUR))
+        found = locate(engine, sensors, plant, (first, last), notes)
+        if engine.warned:
+            notes.warn(
+                "The solver warned of negative pressures or poor balance during the trials.",
+                "试算过程中求解器提示负压或未能平衡。",
+            )
+    _note_location(found, first, hour, notes)
+    return BurstLocation(
+        candidates=[
+            Candidate(id=id_, score=round(float(score), 4))
+            for id_, score in zip(
+                network.link_ids(found.pipes[:MAX_CANDIDATES]), found.scores, strict=False
+            )
+        ],
+        estimated_flow_lps=round(found.flow_lps, 2),
+        time=time_text(found.time),
+        significant=found.significant,
+        search_area=SearchArea(
+            radius_m=round(found.radius_m),
+            pipe_count=len(found.area),
+            pipe_length_m=round(float(network.lengths[found.area].sum())),
+            pipe_ids=network.link_ids(found.area[:MAX_AREA_PIPES]),
+        ),
+        sensors=[
+            SensorChange(device_id=sensor.id, change=round(change, 3), unit=sensor.unit)
+            for sensor, change in found.changes[:MAX_SENSOR_CHANGES]
+        ],
+        **notes.with_method(
+            "The step in pressures and flows at that time is matched with the model's response to "
+            "a leak at each junction, discounting the patterns of everyday demand and pumping.",
+            "将该时刻压力和流量的阶跃与模型中各节点漏损的响应相匹配，并扣除日常用水和水泵启停的影响。",
+        ),
+    )
+
+
+def _detect(snapshot: Snapshot, store: Store, start: int, end: int, notes: Notes) -> Detection:
+    zones = []
+    for name, zone in snapshot.settings.zones.items():
+        try:
+            meters = tuple(zone_terms(store, zone))
+        except Refusal as refusal:
+            notes.warn(f"Zone {name} was left out. {refusal}", f"分区 {name} 未参与分析。{refusal}")
+        else:
+            begins, ends = (
+                t.hour * HOUR + t.minute * 60 for t in (zone.night_start, zone.night_end)
+            )
+            zones.append(Zone(name=name, meters=meters, night=(begins, ends)))
+    return detect(
+        [store.series(id_) for id_ in store.devices],
+        start,
+        end,
+        network=snapshot.model.network,
+        zones=zones,
+        is_real=lambda gap: is_real_gap(gap, snapshot.settings.zone),
+        notes=notes,
+    )
+
+
+def _event(snapshot: Snapshot, store: Store, event: Event, notes: Notes) -> AnomalyEvent:
+    device = store.devices[event.device_ids[0]]
+    unit = shown_as(device.quantity, device.unit)
+    value, expected = (
+        units.show(number or 0, unit, snapshot.settings.display_units)
+        for number in (event.value, event.expected)
+    )
+    return AnomalyEvent(
+        start=time_text(event.start),
+        end=time_text(event.end),
+        device_ids=list(event.device_ids),
+        kind=event.kind,
+        severity="critical" if event.kind in LEAK_KINDS else "warning",
+        reason=notes.pick(*reason(event, value, expected)),
+        zone=event.zone,
+        value=None if event.value is None else served(round(event.value, 4)),
+        expected=None if event.expected is None else served(round(event.expected, 4)),
+        unit=None if event.value is None else device.unit,
+    )
+
+
+def _latest_burst(snapshot: Snapshot, store: Store, end: int, notes: Notes) -> tuple[int, int]:
+    events = _detect(snapshot, store, end - DEFAULT_WINDOW, end, Notes(notes.language)).events
+    if not (starts := [event.start for event in events if event.kind == "burst"]):
+        raise invalid(
+            f"No burst shows in the week up to {time_text(end)}. Give the `time` at which it "
+            "began, such as 2024-03-31 14:30; detect_anomalies finds it in any period."
+        )
+    return starts[-1], starts[-1]
+
+
+def _note_location(found: Location, given: int, hour: float, notes: Notes) -> None:
+    notes.assume(
+        f"One burst began at once, with the network as the model has it at hour {hour:.4g}.",
+        f"假定为单处突发爆管，管网状态取模型第 {hour:.4g} 小时。",
+    )
+    if found.time != given:
+        notes.assume(
+            f"The readings step most at {time_text(found.time)}, which was taken as its start.",
+            f"读数在 {time_text(found.time)} 变化最大，以此作为起始时刻。",
+        )
+    if not found.significant:
+        notes.warn(
+            "The change is within everyday variation, or unlike a leak's: do not rely on the "
+            "ranking. Check when the burst began.",
+            "该变化在日常波动范围内，或不像漏损所致，排序不可靠。请核对爆管的起始时刻。",
+        )

@@ -1,0 +1,26 @@
+"""What the checks find."""
+
+from typing import Literal
+
+import attrs
+
+from tjagent.protocol.server.scada import EventKind
+
+# Which check raised an event: the device's own readings, a zone's inflow, the other devices,
+# its habit at that time of day, a pump's flow against its status, or a control of the model.
+Check = Literal["own", "inflow", "relation", "habit", "status", "control"]
+
+
+@attrs.frozen(kw_only=True)
+class Event:
+    kind: EventKind
+    check: Check
+    start: int
+    end: int
+    device_ids: tuple[str, ...]  # The most affected first.
+    value: float | None = None  # Of the first device, or of the zone's net inflow.
+    expected: float | None = None
+    zone: str | None = None
+
+    def overlap(self, start: int, end: int) -> int:
+        return min(self.end, end) - max(self.start, start)

@@ -1,0 +1,62 @@
+"""Faults of one sensor, as events: gaps, frozen runs and spikes."""
+
+import numpy as np
+
+from tjagent.hydraulics.anomalies.events import Event
+from tjagent.hydraulics.readings import (
+    DAY,
+    Gap,
+    Series,
+    find_frozen,
+    find_gaps,
+    find_spikes,
+    habitual_high,
+    runs_of,
+)
+
+# A device that had been silent for longer before the window is out of use, and no news.
+MAX_SILENCE = 7 * DAY
+
+
+def sound_part(series: Series, learn_until: int, start: int) -> tuple[Series, list[Event]]:
+    """The readings that are neither frozen nor spikes, and the events of the others."""
+    normal = series.values[series.times < learn_until]
+    frozen = np.zeros(len(series), bool)
+    for rows in (series.times < start, series.times >= start):  # Each may be rounded differently.
+        frozen[rows] = find_frozen(series.select(rows), normal)
+    spikes, level = find_spikes(series, normal)
+    spikes &= ~frozen
+    events = [
+        Event(
+            kind="frozen" if flags is frozen else "spike",
+            check="own",
+            start=int(series.times[first]),
+            end=int(series.times[stop - 1]),
+            device_ids=(series.id,),
+            value=float(series.values[first]),
+            expected=None if flags is frozen else float(level[first]),
+        )
+        for flags in (frozen, spikes)
+        for first, stop in runs_of(flags & (series.times >= start))
+    ]
+    return series.select(~(frozen | spikes)), events
+
+
+def unusual_gaps(series: Series, learn_until: int, start: int, end: int) -> list[Gap]:
+    """Longer than this device's everyday drop-outs. Other devices have readings up to `end`."""
+    if not len(series) or series.times[-1] < start - MAX_SILENCE:
+        return []
+    # The reading that would come after `end` closes a silence that is still going on.
+    last, step = int(series.times[-1]), series.select(slice(-100, None)).step
+    overdue = end - last >= 2 * step
+    times = np.append(series.times, end + step - (end - last) % step) if overdue else series.times
+    gaps = find_gaps(times)
+    learnt = np.array([gap.end - gap.start for gap in gaps if gap.end < learn_until])
+    everyday = habitual_high(learnt, 0.02) + 1 if len(learnt) > 10 else 0
+    return [
+        Gap(due[0], due[-1], gap.step)
+        for gap in gaps
+        if gap.end - gap.start >= 2 * everyday
+        and gap.start >= start - MAX_SILENCE
+        and (due := gap.within(start, end))
+    ]

@@ -1,0 +1,189 @@
+"""A device's readings, and the faults that show in them alone: gaps, spikes and frozen runs."""
+
+from collections.abc import Sequence
+from typing import Self
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from tjagent.protocol.server.scada import Quantity
+
+HOUR = 3600
+DAY = 24 * HOUR
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Flags = NDArray[np.bool_]
+
+# Fewer readings than this do not show what is usual.
+MIN_READINGS = 24
+MIN_FROZEN_READINGS = 5
+# How many neighbouring steps a step in time is compared with.
+STEP_NEIGHBOURS = 15
+
+
+@attrs.frozen(eq=False)
+class Series:
+    """Values at rising times, which are seconds since 1970 on the local clock."""
+
+    id: str
+    element: str
+    quantity: Quantity
+    unit: str
+    times: Ints
+    values: Floats
+
+    def __len__(self) -> int:
+        return len(self.times)
+
+    def span(self, start: int, end: int) -> slice:
+        """Both ends are included."""
+        return slice(
+            int(np.searchsorted(self.times, start)), int(np.searchsorted(self.times, end, "right"))
+        )
+
+    def between(self, start: int, end: int) -> Self:
+        return self.select(self.span(start, end))
+
+    def select(self, which: slice | Flags) -> Self:
+        return attrs.evolve(self, times=self.times[which], values=self.values[which])
+
+    def at(self, times: Ints) -> Floats:
+        """The reading nearest to each time, or NaN where none is within half a step."""
+        if not len(self):
+            return np.full(len(times), np.nan)
+        after = np.searchsorted(self.times, times).clip(max=len(self) - 1)
+        before = (after - 1).clip(min=0)
+        nearest = np.where(times - self.times[before] <= self.times[after] - times, before, after)
+        near = np.abs(self.times[nearest] - times) <= self.step / 2
+        return np.where(near, self.values[nearest], np.nan)
+
+    @property
+    def step(self) -> int:
+        return int(np.median(np.diff(self.times))) if len(self) > 1 else HOUR
+
+
+@attrs.frozen
+class Gap:
+    """The times at which readings were due: the first, the last, and the step between them."""
+
+    start: int
+    end: int
+    step: int
+
+    def within(self, start: int, end: int) -> range:
+        first = max(self.start, start + (self.start - start) % self.step)
+        return range(first, min(self.end, end) + 1, self.step)
+
+
+def signed_sum(name: str, terms: Sequence[tuple[float, Series]]) -> Series:
+    """At the times of the device that reads least often, and only where all have a value."""
+    slowest = max((series for _, series in terms), key=lambda series: series.step)
+    total = sum(sign * series.at(slowest.times) for sign, series in terms)
+    summed = attrs.evolve(slowest, id=name, values=np.asarray(total))
+    return summed.select(~np.isnan(summed.values))
+
+
+def in_time_of_day(times: Ints, start: int, end: int) -> Flags:
+    """From `start` seconds after midnight up to `end`, which may lie past the next midnight."""
+    clock = times % DAY
+    return (clock >= start) & (clock < end) if start < end else (clock >= start) | (clock < end)
+
+
+def runs_of(flags: Flags) -> list[tuple[int, int]]:
+    """Where each stretch of True starts, and where it has stopped."""
+    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False)).tolist()
+    return list(zip(edges[::2], edges[1::2], strict=True))
+
+
+def habitual_high(sizes: Floats | Ints, share: float) -> float:
+    """The largest size but for this share, or for a handful: those may be the faults themselves."""
+    if not len(sizes):
+        return 0.0
+    rank = len(sizes) - 1 - min(max(4, int(share * len(sizes))), len(sizes) // 4)
+    return float(np.partition(sizes, rank)[rank])
+
+
+def resolution(values: Floats) -> float:
+    """The step to which the values were rounded; next to nothing where they were not."""
+    steps = np.diff(np.unique(values))
+    return float(steps.min()) if len(steps) else 0.0
+
+
+def find_gaps(times: Ints) -> list[Gap]:
+    """A step is judged by its neighbours, so that a logger may change its interval."""
+    steps = np.diff(times)
+    if len(steps) < 3:
+        return []
+    usual = ndimage.median_filter(steps, STEP_NEIGHBOURS, mode="mirror")
+    # A logger that only reports changes keeps no interval, and long silences are its habit.
+    keeps_interval = np.mean(np.abs(steps - usual) <= 0.2 * usual) >= 0.6
+    gaps = []
+    for at in np.flatnonzero(steps > (1.5 if keeps_interval else 20) * usual):
+        before, step = int(times[at]), int(usual[at])
+        gaps.append(Gap(before + step, before + (round(steps[at] / step) - 1) * step, step))
+    return gaps
+
+
+def find_spikes(series: Series, normal: Floats, factor: float = 3) -> tuple[Flags, Floats]:
+    """One or two readings that leap out and back, far more than the `normal` ones ever step.
+
+    Returns where they are, and the level of the readings around each.
+    """
+    values = series.values
+    if series.quantity == "status" or len(normal) < MIN_READINGS:
+        return np.zeros(len(values), bool), values
+    level: Floats = ndimage.median_filter(values, 5, mode="nearest")
+    steps = np.abs(np.diff(normal))
+    large_step = max(habitual_high(steps[steps > 0], 0.01), 3 * resolution(normal))
+    is_flow = series.quantity in ("flow", "demand")
+    least = np.abs(level) * (0.1 if is_flow else 0.01)
+    spikes = np.abs(values - level) > least.clip(min=factor * large_step)
+    if is_flow:  # A pump that ran or paused for a moment.
+        spikes &= (level != 0) & ((values != 0) | (np.sum(normal == 0) < 10))
+    return spikes, level
+
+
+def find_frozen(series: Series, normal: Floats, min_seconds: float = HOUR) -> Flags:
+    """Runs of one value, far longer than the `normal` readings' runs, at that value or any other.
+
+    So a full tank or a set point is not frozen, and no flow never is.
+    """
+    frozen = np.zeros(len(series), bool)
+    if series.quantity == "status" or len(normal) < MIN_READINGS or not len(series):
+        return frozen
+    # Rounding makes runs, so the comparison is with readings that are rounded as these are.
+    distinct = np.unique(series.values)
+    unit = resolution(distinct) if len(distinct) > 2 else 0
+    if unit > 2 * resolution(normal):
+        normal = distinct[0] + np.round((normal - distinct[0]) / unit) * unit
+    starts, usual_lengths = _equal_runs(normal)
+    if len(starts) < MIN_READINGS:
+        return frozen
+    held, which = np.unique(normal[starts], return_inverse=True)
+    resting_places = np.argsort(np.bincount(which, usual_lengths - 1))[-2:]
+    usual = habitual_high(usual_lengths[~np.isin(which, resting_places)], 0.001)
+
+    starts, lengths = _equal_runs(series.values)
+    long = lengths >= max(MIN_FROZEN_READINGS, 3 * usual)
+    long &= series.times[starts + lengths - 1] - series.times[starts] >= min_seconds
+    if usual >= MIN_FROZEN_READINGS or series.quantity == "level":
+        # A slow signal that moves on by one digit was only still.
+        long[:-1] &= np.abs(np.diff(series.values[starts])) > 1.5 * unit
+    for value in np.unique(series.values[starts[long]]):
+        if value == 0 and series.quantity in ("flow", "demand"):
+            continue
+        at_value = np.sort(usual_lengths[np.isclose(held, value, rtol=1e-9)[which]])
+        if series.quantity == "level" and value >= 0.99 * normal.max():
+            continue  # The tank is full.
+        usual_here = at_value[-2] if len(at_value) > 1 else 0  # The longest may be this very run.
+        for at in np.flatnonzero(long & (series.values[starts] == value)):
+            frozen[starts[at] : starts[at] + lengths[at]] = lengths[at] >= 3 * usual_here
+    return frozen
+
+
+def _equal_runs(values: Floats) -> tuple[Ints, Ints]:
+    starts = np.flatnonzero(np.diff(values, prepend=np.nan) != 0)
+    return starts, np.diff(starts, append=len(values))
