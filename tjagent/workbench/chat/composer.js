@@ -1,0 +1,186 @@
+// Where a message is written: its text, its attachments, and the list of direct commands.
+
+/** @import { CommandInfo } from "wire/chat" */
+/** @import { Draft } from "./conversation.js" */
+import { batch, computed, signal } from "@preact/signals-core";
+import { html, nothing } from "lit-html";
+import { repeat } from "lit-html/directives/repeat.js";
+import { icon } from "../ui/icons.js";
+import { showPane } from "../ui/panes.js";
+import { say } from "../ui/preferences.js";
+import { Suggestions } from "../ui/suggestions.js";
+import { attempt, toast } from "../ui/toasts.js";
+import { byId, iconButton, inputValue, submitted } from "../ui/widgets.js";
+import { chosenModelId, commands, model, models } from "./catalogue.js";
+import { pictureView } from "./files.js";
+import { current, listShown } from "./sessions.js";
+
+const MAX_ATTACHMENTS = 8;
+const MAX_MESSAGE_CHARS = 100_000;
+const IMAGE_TYPES = ["image/png", "image/jpeg", "image/gif", "image/webp"];
+const DRAFT_KEY = "tjagent.draft";
+
+const text = signal(sessionStorage.getItem(DRAFT_KEY) ?? "");
+text.subscribe((draft) => sessionStorage.setItem(DRAFT_KEY, draft));
+const attachments = signal(/** @type {File[]} */ ([]));
+
+const matchingCommands = computed(() => {
+  const typed = /^\/(\S*)$/.exec(text.value)?.[1].toLowerCase();
+  if (typed === undefined) return [];
+  return (commands.data?.commands ?? []).filter(({ name }) => name.startsWith(typed));
+});
+const suggestions = new Suggestions("commands", matchingCommands, ({ name }) => write(`/${name} `));
+
+/** Put text in the composer, ready to be finished. @param {string} draft */
+export function write(draft) {
+  showPane("chat");
+  text.value = draft;
+  byId("message").focus();
+  suggestions.open();
+}
+
+/** Send a message that was not typed, such as an example or a command from the map. */
+export function ask(/** @type {string} */ message) {
+  return send({ text: message });
+}
+
+/** @param {Draft} draft @returns {Promise<boolean>} */
+async function send(draft) {
+  if (current.value.busy.value) {
+    toast("info", say("Wait for the answer, or stop it first.", "请等待当前回答结束，或先停止。"));
+    return false;
+  }
+  listShown.value = false;
+  return attempt(() => current.value.send({ ...draft, model: model.value?.id }));
+}
+
+/** The composer empties at once, and gets the draft back if it could not be sent. */
+async function submit() {
+  const [typed, attached] = [text.value, attachments.value];
+  if (!typed.trim()) return;
+  const fill = (/** @type {string} */ draft, /** @type {File[]} */ files) =>
+    batch(() => {
+      text.value = draft;
+      attachments.value = files;
+    });
+  fill("", []);
+  const [images, files] = [attached.filter(isImage), attached.filter((file) => !isImage(file))];
+  if (await send({ text: typed.trim(), images, files })) return;
+  fill(typed + text.value, [...attached, ...attachments.value]);
+}
+
+/** @param {File} file */
+const isImage = (file) => IMAGE_TYPES.includes(file.type);
+
+/** @param {Iterable<File>} chosen */
+export function attach(chosen) {
+  const files = [...attachments.value, ...chosen];
+  if (model.value?.vision === false && files.some(isImage)) {
+    toast("danger", say("This model cannot see images.", "当前模型无法识别图片。"));
+  } else if (files.length > MAX_ATTACHMENTS) {
+    toast(
+      "danger",
+      say(
+        `A message takes at most ${MAX_ATTACHMENTS} files.`,
+        `每条消息最多附 ${MAX_ATTACHMENTS} 个文件。`,
+      ),
+    );
+  } else {
+    attachments.value = files;
+  }
+}
+
+/** Cells copied from a spreadsheet come as a picture too; the text is what was meant. */
+function onPaste(/** @type {ClipboardEvent} */ event) {
+  const pasted = event.clipboardData;
+  if (!pasted?.files.length || pasted.types.includes("text/plain")) return;
+  event.preventDefault();
+  attach(pasted.files);
+}
+
+/** @param {KeyboardEvent} event */
+function onKey(event) {
+  // An input method takes Enter to confirm its characters. Safari shows that only by the key code.
+  if (event.isComposing || event.keyCode === 229) return;
+  const isTypedOut = event.key === "Enter" && text.value === `/${suggestions.active?.name}`;
+  if (!isTypedOut && suggestions.handleKey(event)) return;
+  if (event.key === "Enter" && !event.shiftKey) {
+    event.preventDefault();
+    submit();
+  }
+}
+
+/** @param {Event} event */
+function onInput(event) {
+  text.value = inputValue(event);
+  suggestions.open();
+}
+
+/** @param {Event} event */
+function onPick(event) {
+  const picker = /** @type {HTMLInputElement} */ (event.target);
+  attach(picker.files ?? []);
+  picker.value = "";
+}
+
+export function composerView() {
+  const conversation = current.value;
+  const stop = () => attempt(() => conversation.stop());
+  const [sendLabel, stopLabel] = [say("Send", "发送"), say("Stop", "停止")];
+  return html`<form class="composer" @submit=${submitted(submit)}>
+    ${suggestions.view(say("Direct commands", "直接命令"), commandView)} ${usageView()}
+    ${attachments.value.length ? html`<div class="chips">${repeat(attachments.value, (file) => file, attachmentView)}</div>` : nothing}
+    <div class="growing" data-text=${text.value}>
+      <textarea id="message" rows="1" maxlength=${MAX_MESSAGE_CHARS}
+        aria-label=${say("Message", "消息")} aria-controls=${suggestions.id} aria-activedescendant=${suggestions.activeId}
+        placeholder=${say("Ask about the network, or type / for commands", "询问管网情况，或输入 / 选择命令")}
+        .value=${text.value}
+        @input=${onInput} @keydown=${onKey} @paste=${onPaste} @blur=${() => suggestions.close()}></textarea>
+    </div>
+    <div class="composer-tools">
+      <input id="picker" type="file" multiple hidden @change=${onPick} />
+      ${iconButton("attach", say("Attach images or files", "添加图片或文件"), () => byId("picker").click())}
+      ${iconButton("slash", say("Direct commands", "直接命令"), () => write(text.value.trim() ? text.value : "/"))}
+      ${modelView()}
+      ${
+        conversation.busy.value
+          ? html`<button type="button" class="send stop" title=${stopLabel} aria-label=${stopLabel}
+              ?disabled=${conversation.sending.value !== null} @click=${stop}>${icon("stop")}</button>`
+          : html`<button class="send" title=${sendLabel} aria-label=${sendLabel} ?disabled=${!text.value.trim()}>${icon("send")}</button>`
+      }
+    </div>
+  </form>`;
+}
+
+/** @param {CommandInfo} command */
+const commandView = ({ usage, description }) =>
+  html`<code>${usage}</code><small>${description}</small>`;
+
+/** While a command's arguments are typed, its form stays in sight. */
+function usageView() {
+  const command = commands.data?.commands.find(({ name }) => text.value.startsWith(`/${name} `));
+  return command ? html`<p class="usage">${commandView(command)}</p>` : nothing;
+}
+
+/** @param {File} file */
+function attachmentView(file) {
+  const remove = () => {
+    attachments.value = attachments.value.filter((other) => other !== file);
+  };
+  return html`<span class="chip attachment">
+    ${isImage(file) ? pictureView(file.name, async () => file) : icon("file")}
+    <span>${file.name}</span>
+    ${iconButton("close", say(`Remove ${file.name}`, `移除 ${file.name}`), remove)}
+  </span>`;
+}
+
+function modelView() {
+  const offered = models.data?.models ?? [];
+  if (offered.length < 2) return html`<span class="model">${model.value?.label}</span>`;
+  const choose = (/** @type {Event} */ event) => {
+    chosenModelId.value = inputValue(event);
+  };
+  return html`<select class="model" aria-label=${say("Model", "模型")} @change=${choose}>
+    ${offered.map((it) => html`<option value=${it.id} .selected=${it === model.value}>${it.label}</option>`)}
+  </select>`;
+}

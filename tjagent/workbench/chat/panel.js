@@ -1,0 +1,171 @@
+// The chat panel: its heading, the transcript or the list of conversations, and the composer.
+
+/** @import { Conversation } from "./conversation.js" */
+import { computed, effect } from "@preact/signals-core";
+import { html, nothing, render } from "lit-html";
+import { keyed } from "lit-html/directives/keyed.js";
+import { repeat } from "lit-html/directives/repeat.js";
+import { hasStatus } from "../api/http.js";
+import { say } from "../ui/preferences.js";
+import {
+  button,
+  byId,
+  callout,
+  disclosure,
+  iconButton,
+  mount,
+  placeholder,
+  statusMark,
+  whenLoaded,
+} from "../ui/widgets.js";
+import { loadCatalogue, model } from "./catalogue.js";
+import { attach, composerView } from "./composer.js";
+import { openFiles } from "./files.js";
+import { needsPerson } from "./requests.js";
+import { sessionListView, titleOr } from "./session-list.js";
+import { current, listShown, openSession, startSessions, toggleList } from "./sessions.js";
+import { activityView, turnView } from "./turn.js";
+import { welcomeView } from "./welcome.js";
+
+const NEAR_THE_END_PX = 48;
+
+export const chatNeedsPerson = computed(
+  () => current.value.turns.value.at(-1)?.requests.some(needsPerson) ?? false,
+);
+
+/** @param {HTMLElement} root */
+export function startChat(root) {
+  loadCatalogue();
+  startSessions();
+  render(
+    html`<header id="chat-heading" class="panel-heading"></header>
+      <div id="session-list" class="scroller"></div>
+      <div id="chat-scroller" class="scroller"><div id="transcript"></div></div>
+      <div id="chat-foot"></div>
+      <div id="chat-status" class="unseen" role="status"></div>`,
+    root,
+  );
+  mount(byId("chat-heading"), headingView);
+  mount(byId("session-list"), () => (listShown.value ? sessionListView() : nothing));
+  mount(byId("transcript"), () => keyed(current.value, transcriptView(current.value)));
+  mount(byId("chat-foot"), () => [noticesView(), todosView(current.value), composerView()]);
+  mount(byId("chat-status"), announcement);
+  effect(() => {
+    root.classList.toggle("listing", listShown.value);
+  });
+  keepEndInView(byId("chat-scroller"), byId("transcript"));
+  acceptDrops(root);
+}
+
+function headingView() {
+  const { id, title, files } = current.value;
+  const startAnew = () => {
+    openSession(null);
+    byId("message").focus();
+  };
+  const listLabel = say("Conversations", "会话列表");
+  return html`${listShown.value ? iconButton("back", say("Back", "返回"), toggleList) : iconButton("history", listLabel, toggleList)}
+    <h2>${listShown.value ? listLabel : titleOr(title.value)}</h2>
+    ${id.value && !listShown.value ? iconButton("folder", say("Files", "文件"), () => openFiles(files)) : nothing}
+    ${iconButton("plus", say("New conversation", "新会话"), startAnew)}`;
+}
+
+/** @param {Conversation} conversation */
+function transcriptView(conversation) {
+  const { stored, turns, sending } = conversation;
+  if (hasStatus(stored.error, 404, 422)) {
+    return placeholder(
+      "chat",
+      say("There is no such conversation here", "找不到此会话"),
+      button("plus", say("Start a new one", "开始新会话"), () => openSession(null)),
+    );
+  }
+  return whenLoaded(stored, () => {
+    if (!turns.value.length && sending.value === null) return welcomeView();
+    return html`${repeat(
+      turns.value,
+      (turn) => turn.runId,
+      (turn) => turnView(conversation, turn),
+    )}
+    ${sending.value === null ? nothing : sendingView(sending.value)}`;
+  });
+}
+
+/** @param {string} text */
+const sendingView = (text) =>
+  html`<article class="turn" aria-busy="true">
+    <div class="message"><p class="plain-text">${text}</p></div>
+    ${activityView({ requests: [] })}
+  </article>`;
+
+function noticesView() {
+  const { connected, busy } = current.value;
+  if (busy.value && !connected.value) {
+    return callout(
+      "warning",
+      say("Reconnecting. The run goes on meanwhile.", "正在重新连接，运行不受影响。"),
+    );
+  }
+  const notice = model.value?.notice;
+  if (!notice) return nothing;
+  const brief = say(
+    "A tiny model is running: it often errs. Commands and the map are exact.",
+    "当前仅运行微型模型，回答常会出错；直接命令和地图不受影响。",
+  );
+  return callout("info", html`<details><summary>${brief}</summary>${notice}</details>`);
+}
+
+/** @param {Conversation} conversation */
+function todosView({ todos, busy }) {
+  if (!todos.value.length) return nothing;
+  const open = todos.value.filter(({ status }) => status === "pending" || status === "in_progress");
+  const count = `${todos.value.length - open.length}/${todos.value.length}`;
+  const items = todos.value.map(
+    ({ content, status }) => html`<li>${statusMark(status)}${content}</li>`,
+  );
+  return html`<div class="todos">
+    ${disclosure(`${say("To-do list", "待办清单")} · ${count}`, html`<ul>${items}</ul>`, busy.value)}
+  </div>`;
+}
+
+/** For a screen reader, which would stammer through a streamed reply. */
+function announcement() {
+  if (chatNeedsPerson.value)
+    return say("The agent is waiting for you.", "智能体正在等待你的答复。");
+  const turn = current.value.turns.value.at(-1);
+  if (!turn || turn.error) return "";
+  return turn.running ? say("Working…", "正在处理…") : say("The answer is ready.", "回答已完成。");
+}
+
+/** Follow a growing transcript, unless the reader has scrolled back. */
+function keepEndInView(/** @type {HTMLElement} */ scroller, /** @type {HTMLElement} */ content) {
+  let following = true;
+  let top = 0;
+  scroller.addEventListener("scroll", () => {
+    const atEnd =
+      scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < NEAR_THE_END_PX;
+    if (atEnd || scroller.scrollTop < top) following = atEnd;
+    top = scroller.scrollTop;
+  });
+  effect(() => {
+    // Another conversation, or a new message, is read from its end.
+    if (current.value.sending.value !== undefined) following = true;
+  });
+  const resizing = new ResizeObserver(() => {
+    if (following) scroller.scrollTop = content.querySelector(".turn") ? scroller.scrollHeight : 0;
+  });
+  resizing.observe(content);
+  resizing.observe(scroller);
+}
+
+/** @param {HTMLElement} root */
+function acceptDrops(root) {
+  root.addEventListener("dragover", (event) => {
+    if (event.dataTransfer?.types.includes("Files")) event.preventDefault();
+  });
+  root.addEventListener("drop", (event) => {
+    if (!event.dataTransfer?.files.length) return;
+    event.preventDefault();
+    attach(event.dataTransfer.files);
+  });
+}

@@ -1,0 +1,166 @@
+// A conversation as a list of turns, built from stored messages and from events. No I/O.
+
+/** @import { SessionDetail } from "wire/chat" */
+/** @import * as events from "wire/events" */
+/** @import { Evidence, Fault, ToolAgentOutput } from "wire/outputs" */
+/** @import { Figure } from "../figures/figure.js" */
+import { figureOfAction } from "./actions.js";
+
+/**
+ * @typedef {{ run_id: string } & (
+ *   | { event: "run_started" } & events.RunStarted
+ *   | { event: "progress" } & events.Progress
+ *   | { event: "token" | "reasoning" } & events.Token
+ *   | { event: "tool_result" } & events.ToolResult
+ *   | { event: "ui_envelope" } & events.UiEnvelope
+ *   | { event: "frontend_action" } & events.FrontendAction
+ *   | { event: "permission_request" } & events.PermissionRequest
+ *   | { event: "question_request" } & events.QuestionRequest
+ *   | { event: "credential_refresh_required" } & events.CredentialRefreshRequired
+ *   | { event: "request_resolved" } & events.RequestResolved
+ *   | { event: "todo_update" } & events.TodoUpdate
+ *   | { event: "session_title" } & events.SessionTitle
+ *   | { event: "done" } & events.Done
+ *   | { event: "error" } & events.Error
+ * )} RunEvent
+ */
+
+/** @typedef {Extract<RunEvent, { request_id: string } | { action_id: string }>} Request */
+/** @typedef {events.Progress | { id: string, phase: "remark", text: string }} Step */
+
+/**
+ * One run: a message and all that answered it. A turn is replaced, never changed.
+ *
+ * @typedef {object} Turn
+ * @property {string} runId
+ * @property {boolean} running
+ * @property {(events.TextPart | events.ImagePart & { url?: string })[]} message
+ * @property {Step[]} steps
+ * @property {string} reasoning
+ * @property {string} text
+ * @property {Evidence[]} evidence
+ * @property {ToolAgentOutput[]} outputs
+ * @property {Figure[]} figures
+ * @property {Request[]} requests What the run is waiting for.
+ * @property {Fault} [error]
+ */
+
+/** @param {string} runId @param {Turn["message"]} message @returns {Turn} */
+export const newTurn = (runId, message) => ({
+  runId,
+  running: true,
+  message,
+  steps: [],
+  reasoning: "",
+  text: "",
+  evidence: [],
+  outputs: [],
+  figures: [],
+  requests: [],
+});
+
+/** @param {Request | events.RequestResolved} request */
+export const idOf = (request) =>
+  ("action_id" in request && request.action_id) || ("request_id" in request && request.request_id);
+
+/**
+ * A run's start replaces what was known of that run, so that a replay doubles nothing.
+ * @param {Turn[]} turns @param {RunEvent} event
+ */
+export function withEvent(turns, event) {
+  if (event.event === "run_started") {
+    return upsert(turns, newTurn(event.run_id, event.message), (turn) => turn.runId);
+  }
+  return turns.map((turn) =>
+    turn.runId === event.run_id ? { ...turn, ...changes(turn, event) } : turn,
+  );
+}
+
+/** @param {Turn} turn @param {RunEvent} event @returns {Partial<Turn>} */
+function changes(turn, event) {
+  switch (event.event) {
+    case "token":
+      return { text: turn.text + event.content };
+    case "reasoning":
+      return { reasoning: turn.reasoning + event.content };
+    case "progress":
+      return withStep(turn, event);
+    case "tool_result":
+      return { outputs: [...turn.outputs, event.toolAgentOutput] };
+    case "ui_envelope":
+      return { figures: [...turn.figures, event.envelope] };
+    case "frontend_action":
+      return {
+        requests: [...turn.requests, event],
+        figures: [...turn.figures, ...figureOfAction(event)],
+      };
+    case "permission_request":
+    case "question_request":
+    case "credential_refresh_required":
+      return { requests: [...turn.requests, event] };
+    case "request_resolved":
+      return { requests: turn.requests.filter((request) => idOf(request) !== idOf(event)) };
+    case "done":
+      return { running: false, requests: [], text: event.answer, evidence: event.evidence };
+    case "error":
+      return { running: false, requests: [], error: { code: event.code, message: event.message } };
+    default:
+      return {};
+  }
+}
+
+/** What the model said before calling a tool keeps its place among the steps. */
+function withStep(/** @type {Turn} */ turn, /** @type {events.Progress} */ step) {
+  const interrupts = step.phase === "tool" && turn.steps.every(({ id }) => id !== step.id);
+  if (!interrupts || !turn.text.trim()) return { steps: upsert(turn.steps, step, ({ id }) => id) };
+  const remark = /** @type {Step} */ ({
+    id: `before-${step.id}`,
+    phase: "remark",
+    text: turn.text,
+  });
+  return { steps: [...turn.steps, remark, step], text: "" };
+}
+
+/** @template T @param {T[]} items @param {T} item @param {(item: T) => string} key */
+function upsert(items, item, key) {
+  const at = items.findIndex((other) => key(other) === key(item));
+  return at < 0 ? [...items, item] : items.with(at, item);
+}
+
+/** @param {SessionDetail} session */
+export function turnsOf({ messages, active_run_id }) {
+  /** @type {Turn[]} */
+  const turns = [];
+  for (const message of messages) {
+    /** @type {Record<string, any>} */
+    const metadata = message.metadata;
+    const turn = turns.at(-1);
+    if (message.role === "user") {
+      const running = metadata.run_id === active_run_id;
+      turns.push({ ...newTurn(metadata.run_id, metadata.parts), running });
+    } else if (turn && message.role === "tool") {
+      Object.assign(turn, withStep(turn, stepOf(metadata.tool_agent_output, metadata.title)));
+      turn.outputs.push(metadata.tool_agent_output);
+      turn.figures.push(...(metadata.ui_envelopes ?? []));
+      turn.figures.push(...(metadata.frontend_actions ?? []).flatMap(figureOfAction));
+    } else if (turn) {
+      turn.text = message.content;
+      turn.evidence = metadata.worker_agent_output?.evidence ?? [];
+      turn.error = metadata.error;
+    }
+  }
+  return turns;
+}
+
+/** @param {ToolAgentOutput} output @param {string | undefined} title @returns {events.Progress} */
+function stepOf({ tool_call_id, tool_name, status, result_summary }, title) {
+  const failed = status === "failure";
+  return {
+    id: tool_call_id,
+    phase: "tool",
+    status: failed ? "failed" : "completed",
+    title: title ?? tool_name,
+    summary: failed ? null : result_summary,
+    error: failed ? result_summary : null,
+  };
+}

@@ -1,0 +1,157 @@
+// One turn of the transcript: the message, the steps, the answer and what came with it.
+
+/** @import { Fault } from "wire/outputs" */
+/** @import { Conversation } from "./conversation.js" */
+/** @import { Step, Turn } from "./transcript.js" */
+import { html, nothing } from "lit-html";
+import { guard } from "lit-html/directives/guard.js";
+import { repeat } from "lit-html/directives/repeat.js";
+import { openCall, verdictView } from "../evidence/evidence.js";
+import { markdown } from "../evidence/markdown.js";
+import { figureView } from "../figures/figure.js";
+import { lastAnalysisId, showAnalysis } from "../map/commands.js";
+import { network } from "../map/state.js";
+import { openDialog } from "../ui/dialog.js";
+import { language, say } from "../ui/preferences.js";
+import { attempt, toast } from "../ui/toasts.js";
+import { button, callout, disclosure, iconButton, statusMark } from "../ui/widgets.js";
+import { downloadsView, fileChip } from "./files.js";
+import { needsPerson, requestView } from "./requests.js";
+import { idOf } from "./transcript.js";
+
+/** Drawn again only if it changed, so a long conversation streams as fast as a short one. */
+export const turnView = (/** @type {Conversation} */ conversation, /** @type {Turn} */ turn) => {
+  const surroundings = [language.value, network.data];
+  return guard([turn, ...surroundings], () => {
+    const paths = [...new Set(turn.outputs.flatMap((output) => output.files))];
+    return html`<article class="turn" aria-busy=${turn.running}>
+      <div class="message">${turn.message.map(partView)}</div>
+      ${turn.reasoning ? disclosure(say("Thinking", "思考过程"), html`<p class="reasoning plain-text">${turn.reasoning}</p>`) : nothing}
+      ${stepsView(conversation, turn)}
+      ${guard([turn.text, turn.evidence, language.value], () => answerView(conversation, turn))}
+      ${turn.figures.map((figure) => guard([figure, ...surroundings], () => figureView(figure)))}
+      ${downloadsView(conversation.files, paths)}
+      ${repeat(turn.requests, idOf, (request) => requestView(conversation, request))}
+      ${turn.running ? activityView(turn) : endingView(conversation, turn)}
+    </article>`;
+  });
+};
+
+/** @param {Turn["message"][number]} part */
+function partView(part) {
+  if (part.type === "text") return html`<p class="plain-text">${part.text}</p>`;
+  const label = say("Attached image", "所附图片");
+  if (!part.url) return html`<p>${label}</p>`;
+  const image = () => html`<img src=${part.url} alt=${label} />`;
+  return html`<button class="thumbnail" @click=${() => openDialog(label, image, { wide: true })}>${image()}</button>`;
+}
+
+/** @param {Conversation} conversation @param {Turn} turn */
+function stepsView(conversation, turn) {
+  // That the model is planning, or that a card waits, shows by itself.
+  const steps = turn.steps.filter(
+    (step) =>
+      step.phase === "remark" || step.phase === "tool" || (step.phase === "planning" && step.error),
+  );
+  if (!steps.length) return nothing;
+  return html`<ol class="steps" aria-label=${say("Steps", "步骤")}>
+    ${repeat(
+      steps,
+      (step) => step.id,
+      (step) => stepView(conversation, turn, step),
+    )}
+  </ol>`;
+}
+
+/** @param {Conversation} conversation @param {Turn} turn @param {Step} step */
+function stepView(conversation, turn, step) {
+  if (step.phase === "remark") {
+    return html`<li class="remark">${guard([step], () => markdown(step.text))}</li>`;
+  }
+  const hasOutput = turn.outputs.some((output) => output.tool_call_id === step.id);
+  const status = step.status === "running" && !turn.running ? "cancelled" : step.status;
+  // A direct command's summary is its answer too.
+  const detail = step.error ?? step.summary;
+  const isRepeated = detail === turn.text || detail === turn.error?.message;
+  return html`<li>
+    <button class="step" ?disabled=${!hasOutput} @click=${() => showEvidence(conversation, step.id)}>
+      ${statusMark(status)}
+      <span class="step-title">${step.title}</span>
+      ${detail && !isRepeated ? html`<span class="step-detail ${status}">${detail}</span>` : nothing}
+    </button>
+  </li>`;
+}
+
+/** @param {Conversation} conversation @param {Turn} turn */
+function answerView(conversation, { text, evidence }) {
+  if (!text.trim()) return nothing;
+  const answer = markdown(text, {
+    evidence,
+    openCall: (callId) => showEvidence(conversation, callId),
+    saveFile: (path) => conversation.files.save(path),
+  });
+  answer.classList.add("answer");
+  return answer;
+}
+
+/** The call may be one of an earlier turn. @param {Conversation} conversation @param {string} callId */
+function showEvidence({ turns, files }, callId) {
+  const output = turns.value
+    .flatMap((turn) => turn.outputs)
+    .find((it) => it.tool_call_id === callId);
+  if (!output) return;
+  const { result, result_ref } = output;
+  openCall({
+    tool: output.tool_name,
+    summary: output.result_summary,
+    analysis_id: lastAnalysisId([output]),
+    request: output.tool_call_args,
+    result,
+    downloads: result_ref
+      ? fileChip(files, result_ref, say("The whole result", "完整结果"))
+      : nothing,
+  });
+}
+
+/** @param {Pick<Turn, "requests">} turn */
+export const activityView = ({ requests }) =>
+  requests.some(needsPerson)
+    ? nothing
+    : html`<div class="activity" role="img" aria-label=${say("Working", "正在处理")}><i></i><i></i><i></i></div>`;
+
+/** @param {Conversation} conversation @param {Turn} turn */
+function endingView(conversation, turn) {
+  if (turn.error) return errorView(conversation, turn, turn.error);
+  const copy = () =>
+    attempt(async () => {
+      await navigator.clipboard.writeText(turn.text);
+      toast("info", say("Copied", "已复制"));
+    });
+  const analysisId = network.data?.hasCoordinates && lastAnalysisId(turn.outputs);
+  return html`<footer>
+    ${analysisId ? button("map", say("Show on the map", "在地图上显示"), () => attempt(() => showAnalysis(analysisId))) : nothing}
+    ${isSecureContext ? iconButton("copy", say("Copy the answer", "复制回答"), copy) : nothing}
+    ${verdictView(turn.evidence)}
+  </footer>`;
+}
+
+/** @param {Conversation} conversation @param {Turn} turn @param {Fault} error */
+function errorView(conversation, { message: [part, ...rest] }, { code, message }) {
+  if (code === "aborted") return html`<footer>${say("Stopped", "已停止")}</footer>`;
+  /** @type {Record<string, string>} */
+  const causes = {
+    timeout: say("The run took too long", "运行超时"),
+    output_limit: say("The reply grew too long", "回复过长"),
+    credential_refresh_failed: say("Your sign-in could not be renewed", "登录凭据未能续期"),
+    model_error: say("The model failed", "模型出错"),
+    runtime_lost: say("The run was cut off", "运行被中断"),
+  };
+  const resend = () =>
+    part.type === "text" && attempt(() => conversation.send({ text: part.text }));
+  return callout(
+    "danger",
+    html`<strong>${causes[code] ?? say("That did not work", "未能完成")}</strong>
+      <p class="plain-text">${message}</p>
+      ${code in causes && !rest.length ? button("retry", say("Ask again", "重新提问"), resend) : nothing}`,
+  );
+}

@@ -1,0 +1,84 @@
+// What stands behind a figure: the tool call, and its result.
+
+/** @import { Evidence } from "wire/outputs" */
+import { html, nothing } from "lit-html";
+import { get } from "../api/client.js";
+import { fetched } from "../api/resource.js";
+import { showAnalysis } from "../map/commands.js";
+import { openDialog } from "../ui/dialog.js";
+import { icon } from "../ui/icons.js";
+import { say } from "../ui/preferences.js";
+import { attempt } from "../ui/toasts.js";
+import { button, callout, disclosure, whenLoaded } from "../ui/widgets.js";
+
+const LONGEST_JSON = 20_000;
+
+/**
+ * @typedef {object} Call
+ * @property {string} tool
+ * @property {string} summary
+ * @property {string | null} [analysis_id]
+ * @property {object} [request]
+ * @property {Record<string, any> | null} [result] Absent, it is read from the stored analysis.
+ * @property {unknown} [downloads]
+ */
+
+/** @param {Call} call */
+export function openCall(call) {
+  const analysisId = call.analysis_id;
+  const whole = fetched(
+    /** @returns {Promise<Pick<Call, "request" | "result">>} */
+    async () => (call.result || !analysisId ? call : get(`/api/v1/analysis-runs/${analysisId}`)),
+  );
+  openDialog(say("Evidence", "依据"), (close) => {
+    const draw = () => attempt(() => showAnalysis(analysisId ?? "").then(close));
+    return html`<div class="stack">
+      <p><code>${call.tool}</code></p>
+      <p class="plain-text">${call.summary}</p>
+      ${whenLoaded(whole, resultView)}
+      <div class="actions">
+        ${analysisId ? button("map", say("Show on the map", "在地图上显示"), draw) : nothing}
+        ${call.downloads}
+      </div>
+    </div>`;
+  });
+}
+
+/** @param {Pick<Call, "request" | "result">} call */
+function resultView({ request, result }) {
+  /** @type {string[]} */
+  const basis = [result?.method, ...(result?.assumptions ?? [])].filter(Boolean);
+  return html`${(result?.warnings ?? []).map((/** @type {string} */ text) => callout("warning", text))}
+  ${
+    basis.length
+      ? disclosure(
+          say("Method and assumptions", "方法与假设"),
+          html`<ul class="bullets">${basis.map((text) => html`<li>${text}</li>`)}</ul>`,
+          true,
+        )
+      : nothing
+  }
+  ${request ? disclosure(say("Arguments", "参数"), jsonView(request), true) : nothing}
+  ${result ? disclosure(say("Result", "结果"), jsonView(result)) : nothing}`;
+}
+
+/** @param {object} value */
+function jsonView(value) {
+  const text = JSON.stringify(value, null, 2);
+  return html`<pre tabindex="0">${text.length > LONGEST_JSON ? `${text.slice(0, LONGEST_JSON)}\n…` : text}</pre>`;
+}
+
+/** One line on how far a text can be trusted. @param {Evidence[]} evidence */
+export function verdictView(evidence) {
+  if (!evidence.length) return nothing;
+  const unverified = evidence.filter((item) => !item.call_id).length;
+  const text = unverified
+    ? say(
+        `${unverified} of ${evidence.length} figures and ids unverified`,
+        `${evidence.length} 处数据中有 ${unverified} 处未经核实`,
+      )
+    : say("All figures and ids are backed by tool results", "所有数据均有工具结果为依据");
+  return html`<span class="verdict ${unverified ? "doubtful" : ""}">
+    ${icon(unverified ? "alert" : "shield")}${text}
+  </span>`;
+}

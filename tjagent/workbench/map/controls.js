@@ -1,0 +1,112 @@
+// What floats over the map: the search, the colouring with its time slider, zoom, and a tooltip.
+
+/** @import { Colouring } from "./colouring.js" */
+/** @import { Element, Network } from "./network.js" */
+import { computed, signal } from "@preact/signals-core";
+import { html, nothing } from "lit-html";
+import { formatHour, formatValue } from "../ui/format.js";
+import { icon } from "../ui/icons.js";
+import { say } from "../ui/preferences.js";
+import { Suggestions } from "../ui/suggestions.js";
+import { iconButton, inputValue } from "../ui/widgets.js";
+import { colouring, hour, isFetching, metric, playing } from "./colouring.js";
+import { reveal } from "./commands.js";
+import { network } from "./state.js";
+import { kindName, symbolView } from "./symbols.js";
+import { frame, hovered, zoomBy } from "./view.js";
+
+const MAX_MATCHES = 8;
+
+const query = signal("");
+const matches = computed(() =>
+  query.value.trim() ? (network.data?.search(query.value.trim(), MAX_MATCHES) ?? []) : [],
+);
+const suggestions = new Suggestions("matches", matches, (element) => {
+  query.value = "";
+  reveal(element);
+});
+
+export function searchView() {
+  const label = say("Find by id", "按编号查找");
+  const onInput = (/** @type {Event} */ event) => {
+    query.value = inputValue(event);
+    suggestions.open();
+  };
+  const isFruitless = suggestions.isOpen && query.value.trim() && !matches.value.length;
+  return html`<div class="search floating">
+    ${icon("search")}
+    <input id="search" role="combobox" autocomplete="off" spellcheck="false" placeholder=${label} aria-label=${label}
+      aria-expanded=${Boolean(suggestions.active)} aria-controls=${suggestions.id} aria-activedescendant=${suggestions.activeId}
+      .value=${query.value} @input=${onInput} @focus=${() => suggestions.open()} @blur=${() => suggestions.close()}
+      @keydown=${(/** @type {KeyboardEvent} */ event) => suggestions.handleKey(event)} />
+    ${suggestions.view(label, elementName)}
+    ${isFruitless ? html`<p class="suggestions empty" role="status">${say("No element has such an id.", "没有此编号的元素。")}</p>` : nothing}
+  </div>`;
+}
+
+/** @param {Element} element */
+const elementName = ({ id, kind }) =>
+  html`${symbolView(kind)}<b>${id}</b><small>${kindName(kind)}</small>`;
+
+export function metricView() {
+  /** @type {[typeof metric.value, string][]} */
+  const choices = [
+    [null, say("Network", "管网")],
+    ["pressure", say("Pressure", "压力")],
+    ["flow", say("Flow", "流量")],
+  ];
+  const choose = (/** @type {typeof metric.value} */ choice) => {
+    metric.value = choice;
+    playing.value &&= choice !== null;
+  };
+  return html`<div class="segmented floating" role="group" aria-label=${say("Colour by", "着色方式")}>
+    ${choices.map(([choice, label]) => html`<button aria-pressed=${metric.value === choice} @click=${() => choose(choice)}>${label}</button>`)}
+  </div>`;
+}
+
+export function timelineView() {
+  if (colouring.value)
+    return colouring.value.hours.length > 1 ? sliderView(colouring.value) : nothing;
+  if (!isFetching.value) return nothing;
+  return html`<div class="timeline floating" role="status">${icon("running")}${say("Solving the model…", "正在求解模型…")}</div>`;
+}
+
+/** @param {Colouring} shown */
+function sliderView({ hours, start_clock_h, hour: shownHour }) {
+  const clock = start_clock_h + shownHour;
+  const day = Math.floor(clock / 24) + 1;
+  const time = formatHour(clock % 24);
+  const elapsed = say(
+    `Day ${day} · hour ${formatValue(shownHour)}`,
+    `第 ${day} 天 · 第 ${formatValue(shownHour)} 小时`,
+  );
+  const toggle = () => {
+    playing.value = !playing.value;
+  };
+  const slide = (/** @type {Event} */ event) => {
+    hour.value = hours[Number(inputValue(event))];
+  };
+  return html`<div class="timeline floating">
+    ${playing.value ? iconButton("pause", say("Pause", "暂停"), toggle) : iconButton("play", say("Play", "播放"), toggle)}
+    <input type="range" max=${hours.length - 1} aria-label=${say("Model time", "模型时刻")} aria-valuetext="${time}, ${elapsed}"
+      .value=${String(hours.findLastIndex((earlier) => earlier <= hour.value))} @input=${slide} />
+    <output><b>${time}</b><small>${elapsed}</small></output>
+  </div>`;
+}
+
+/** @param {Network} shown */
+export const zoomView = (shown) =>
+  html`<div class="zoom floating">
+    ${iconButton("plus", say("Zoom in", "放大地图"), () => zoomBy(1))}
+    ${iconButton("minus", say("Zoom out", "缩小地图"), () => zoomBy(-1))}
+    ${iconButton("fit", say("Show the whole network", "显示全网"), () => frame(shown.elements))}
+  </div>`;
+
+export function tooltipView() {
+  if (!hovered.value) return nothing;
+  const { element, x, y } = hovered.value;
+  const value = colouring.value?.values.get(element);
+  return html`<div class="tooltip floating" .style=${`translate: ${x + 14}px ${y + 14}px`}>
+    ${elementName(element)}${value === undefined ? nothing : formatValue(value, colouring.value?.unit)}
+  </div>`;
+}

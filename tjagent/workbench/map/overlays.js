@@ -1,0 +1,291 @@
+// How each analysis, and each of the agent's marks, looks on the map.
+
+/** @import { DeviceMark } from "wire/actions" */
+/** @import * as analyses from "wire/server-analyses" */
+/** @import { StoredAnalysis } from "wire/server-results" */
+/** @import * as scada from "wire/server-scada" */
+/** @import { Palette } from "../ui/palette.js" */
+/** @import { Element, Network } from "./network.js" */
+import { displayUnit } from "../project.js";
+import { formatValue } from "../ui/format.js";
+
+const MAX_CAPTIONS = 12;
+
+/** @typedef {[english: string, chinese: string]} Words */
+
+/**
+ * Elements that are drawn alike, and their line in the legend.
+ *
+ * @typedef {object} Group
+ * @property {Words} label
+ * @property {"area" | "tint" | "line" | "pin"} style
+ * @property {(colours: Palette) => string} colour
+ * @property {Element[]} elements
+ * @property {(element: Element) => string | undefined} [caption]
+ */
+
+/**
+ * @typedef {object} Overlay
+ * @property {Words} title
+ * @property {Group[]} groups
+ * @property {string} [scenarioId] The analysis whose pressures and flows belong with it.
+ */
+
+/**
+ * @param {Group["style"]} style
+ * @param {"normal" | "warning" | "critical" | "selected" | "pump" | "ink"} colour
+ * @param {Words} label @param {Element[]} elements @param {Group["caption"]} [caption]
+ * @returns {Group}
+ */
+const group = (style, colour, label, elements, caption) => ({
+  style,
+  colour: (colours) => colours[colour],
+  label,
+  elements,
+  caption,
+});
+
+/** @param {Words} title @param {Group[]} groups @returns {Overlay} */
+const overlay = (title, groups) => ({
+  title,
+  groups: groups.filter(({ elements }) => elements.length),
+});
+
+const byId = (/** @type {Element} */ { id }) => id;
+
+/** Captions for the first few rows. @template {{ id: string | null }} Row @param {Row[]} rows @param {(row: Row) => string} detail */
+function captions(rows, detail) {
+  const first = rows.slice(0, MAX_CAPTIONS);
+  return (/** @type {Element} */ { id }) => {
+    const row = first.find((it) => it.id === id);
+    return row && `${id} · ${detail(row)}`;
+  };
+}
+
+/** @param {number} value @param {string} metric @param {string} given */
+function shown(value, metric, given) {
+  const { unit, factor } = displayUnit(metric, given);
+  return formatValue(value * factor, unit);
+}
+
+/** @param {Network} network @param {string[]} low @param {string[]} dry */
+const supplyGroups = (network, low, dry) => [
+  group("area", "warning", ["Low pressure", "低压区域"], network.areaOf(low)),
+  group("area", "critical", ["Without water", "停水区域"], network.areaOf(dry)),
+];
+
+/** @param {Network} network @param {analyses.Isolation} result */
+function isolation(network, result) {
+  const dry = [...result.segment_nodes, ...result.unintended_nodes, ...result.no_water_nodes];
+  const valves = result.valves.flatMap(({ id, link }) => {
+    const [shutoff] = network.named([id], ["shutoff_valve"]);
+    return shutoff ?? network.linksNamed([link]);
+  });
+  const critical = result.customers.filter((customer) => customer.critical);
+  const namesAt = (/** @type {Element} */ { id }) =>
+    critical.flatMap(({ node, name }) => (node === id ? name : [])).join(", ");
+  return overlay(
+    [`Isolation of ${result.pipe_id}`, `${result.pipe_id} 关阀方案`],
+    [
+      ...supplyGroups(network, result.low_pressure_nodes, dry),
+      group(
+        "line",
+        "critical",
+        ["Isolated pipes", "隔离管段"],
+        network.linksNamed(result.segment_links),
+      ),
+      group(
+        "pin",
+        "pump",
+        ["Critical customers", "重要用户"],
+        network.nodesNamed(critical.map(({ node }) => node)),
+        namesAt,
+      ),
+      group("pin", "ink", ["Valves to shut", "需关闭的阀门"], valves, byId),
+    ],
+  );
+}
+
+/** @param {Network} network @param {analyses.Simulation} result @param {Record<string, any>} request */
+function simulation(network, { analysis_id, difference, rows, metric, unit }, request) {
+  const changed = (request.changes ?? []).flatMap((/** @type {any} */ change) => {
+    const isOfNode = /demand|tank|source/.test(change.type);
+    return isOfNode
+      ? network.nodesNamed([change.id])
+      : (network.linksNamed([change.id])[0] ?? network.named([change.id]));
+  });
+  const ids = rows.flatMap(({ id }) => id ?? []);
+  const ofLinks = /flow|velocity|headloss|status|energy|diameter|length|roughness/.test(metric);
+  const listed = ofLinks ? network.linksNamed(ids) : network.nodesNamed(ids);
+  // Rows over time hold many values for one element, and none of them is its caption.
+  const caption =
+    listed.length < rows.length ? byId : captions(rows, ({ value }) => shown(value, metric, unit));
+  const groups = [
+    ...supplyGroups(network, difference?.low_pressure_nodes ?? [], difference?.cut_off_nodes ?? []),
+    group("pin", "selected", ["In the result", "结果中的元素"], listed, caption),
+    group("pin", "ink", ["Changed", "改动的元素"], changed, byId),
+  ];
+  if (!difference) return overlay(["Simulation", "模拟结果"], groups);
+  return { ...overlay(["Scenario", "方案模拟"], groups), scenarioId: analysis_id };
+}
+
+/** @param {Network} network @param {analyses.Bottlenecks} result */
+function bottlenecks(network, { rows, headloss_limit_m_per_km: limit }) {
+  const caption = captions(rows, (row) => formatValue(row.unit_headloss_m_per_km, "m/km"));
+  const pipes = (/** @type {boolean} */ over) =>
+    network.linksNamed(
+      rows.filter((row) => row.unit_headloss_m_per_km > limit === over).map(({ id }) => id),
+    );
+  return overlay(
+    ["Bottlenecks", "瓶颈管段"],
+    [
+      group("line", "warning", ["Within the limit", "未超限"], pipes(false), caption),
+      group("line", "critical", [`Over ${limit} m/km`, `超过 ${limit} m/km`], pipes(true), caption),
+    ],
+  );
+}
+
+/** @param {Network} network @param {analyses.ServiceAreas} result */
+function serviceAreas(network, { sources, main_source }) {
+  const nodesOf = Map.groupBy(Object.keys(main_source), (id) => main_source[id]);
+  return overlay(
+    ["Service areas by main source", "各水源供水范围"],
+    sources.map(({ id }, i) => ({
+      style: "tint",
+      colour: ({ series }) => series[i % series.length],
+      label: [id, id],
+      elements: network.areaOf(nodesOf.get(id) ?? []),
+    })),
+  );
+}
+
+/** @param {Network} network @param {analyses.FireFlow} result */
+function fireFlow(
+  network,
+  { node_id, passes, residual_pressure_m, worst_node, low_pressure_nodes },
+) {
+  const pressure =
+    (/** @type {number} */ metres) =>
+    (/** @type {Element} */ { id }) =>
+      `${id} · ${shown(metres, "pressure", "m")}`;
+  const worst = network.nodesNamed(worst_node ? [worst_node.id] : []);
+  return overlay(
+    [`Fire flow at ${node_id}`, `${node_id} 消防流量校核`],
+    [
+      ...supplyGroups(network, low_pressure_nodes, []),
+      group(
+        "pin",
+        "warning",
+        ["Worst other node", "其余最不利点"],
+        worst,
+        pressure(worst_node?.pressure_m ?? 0),
+      ),
+      group(
+        "pin",
+        passes ? "normal" : "critical",
+        passes ? ["Hydrant: passes", "消火栓：满足"] : ["Hydrant: fails", "消火栓：不满足"],
+        network.nodesNamed([node_id]),
+        pressure(residual_pressure_m),
+      ),
+    ],
+  );
+}
+
+/** @param {Network} network @param {scada.Anomalies} result */
+function anomalies(network, { events }) {
+  const marks = events.flatMap(({ device_ids, severity }) =>
+    device_ids.map((device_id) => ({ device_id, severity, value: null, unit: null })),
+  );
+  return {
+    ...deviceOverlay(network, marks),
+    title: /** @type {Words} */ (["Anomalous sensors", "异常监测点"]),
+  };
+}
+
+/** @param {Network} network @param {scada.BurstLocation} result */
+function burst(network, { candidates, search_area, sensors }) {
+  const pipes = network.linksNamed(candidates.map(({ id }) => id));
+  const changes = sensors.map((sensor) => ({ ...sensor, id: sensor.device_id }));
+  const change = captions(
+    changes,
+    (it) => `${it.change > 0 ? "+" : ""}${formatValue(it.change, it.unit)}`,
+  );
+  return overlay(
+    ["Burst location", "爆管定位"],
+    [
+      group(
+        "area",
+        "warning",
+        ["Search area", "排查范围"],
+        network.linksNamed(search_area.pipe_ids),
+      ),
+      group("line", "warning", ["Other candidates", "其他候选管段"], pipes.slice(1)),
+      group("line", "critical", ["Likeliest pipe", "最可能的管段"], pipes.slice(0, 1), byId),
+      group(
+        "pin",
+        "pump",
+        ["Sensors that moved", "读数变化的监测点"],
+        network.named(
+          changes.map(({ id }) => id),
+          ["sensor"],
+        ),
+        change,
+      ),
+    ],
+  );
+}
+
+/** By the tool that made the analysis. @type {Record<string, (network: Network, result: any, request: any) => Overlay>} */
+const ANALYSES = {
+  isolate_segment: isolation,
+  simulate_scenario: simulation,
+  find_bottlenecks: bottlenecks,
+  trace_service_areas: serviceAreas,
+  check_fire_flow: fireFlow,
+  detect_anomalies: anomalies,
+  locate_burst: burst,
+};
+
+/** Null if it has nothing to draw. @param {Network} network @param {StoredAnalysis} analysis */
+export function analysisOverlay(network, { kind, result, request }) {
+  const drawn = ANALYSES[kind]?.(network, result, request);
+  return drawn?.groups.length ? drawn : null;
+}
+
+/** A device that is marked twice shows as the graver. @param {Network} network @param {DeviceMark[]} marks */
+export function deviceOverlay(network, marks) {
+  /** @type {[DeviceMark["severity"], Words][]} */
+  const severities = [
+    ["normal", ["Normal", "正常"]],
+    ["warning", ["Warning", "预警"]],
+    ["critical", ["Critical", "严重"]],
+  ];
+  const rising = severities.flatMap(([severity]) =>
+    marks.filter((mark) => mark.severity === severity),
+  );
+  const gravest = new Map(rising.map((mark) => [mark.device_id, mark]));
+  const caption = (/** @type {Element} */ { id }) => {
+    const { value = null, unit } = gravest.get(id) ?? {};
+    return value === null ? id : `${id} · ${formatValue(value, unit)}`;
+  };
+  const sensors = network.named([...gravest.keys()], ["sensor"]);
+  return overlay(
+    ["Sensors", "监测点状态"],
+    severities.map(([severity, label]) =>
+      group(
+        "pin",
+        severity,
+        label,
+        sensors.filter(({ id }) => gravest.get(id)?.severity === severity),
+        caption,
+      ),
+    ),
+  );
+}
+
+/** @param {Element[]} elements */
+export const locatedOverlay = (elements) =>
+  overlay(
+    ["Located", "定位"],
+    [group("pin", "selected", ["Named by the agent", "智能体指出的元素"], elements, byId)],
+  );

@@ -1,0 +1,50 @@
+// The map's part of the page.
+
+import { html, render } from "lit-html";
+import { say } from "../ui/preferences.js";
+import { byId, mount, placeholder, whenLoaded } from "../ui/widgets.js";
+import { startColouring } from "./colouring.js";
+import { metricView, searchView, timelineView, tooltipView, zoomView } from "./controls.js";
+import { elementCardView } from "./element-card.js";
+import { legendView } from "./legend.js";
+import { network, selected } from "./state.js";
+import { container, startView } from "./view.js";
+
+/** @param {HTMLElement} root */
+export function startMap(root) {
+  network.load();
+  render(
+    html`${container}<div id="map-controls"></div><div id="map-card"></div><div id="map-tooltip"></div>`,
+    root,
+  );
+  startView();
+  startColouring();
+  mount(byId("map-controls"), controlsView);
+  mount(byId("map-card"), elementCardView);
+  mount(byId("map-tooltip"), tooltipView);
+  root.addEventListener("keydown", (event) => {
+    if (event.key === "Escape" && !event.defaultPrevented) selected.value = null;
+  });
+}
+
+function controlsView() {
+  container.ariaLabel = say(
+    "Map. Arrow keys pan it; + and - zoom.",
+    "地图。方向键平移，+ 和 - 缩放。",
+  );
+  container.inert = !network.data?.hasCoordinates;
+  return whenLoaded(network, (shown) =>
+    shown.hasCoordinates
+      ? html`<div class="map-top">${searchView()}${metricView()}</div>
+          ${legendView(shown)}${timelineView()}${zoomView(shown)}`
+      : html`<div class="map-top">${searchView()}</div>
+          ${placeholder(
+            "map",
+            say("This model has no coordinates", "此模型没有坐标"),
+            say(
+              "Add a [COORDINATES] section to its .inp file to see it here. The chat, the search and every analysis work without one.",
+              "在 .inp 文件中添加 [COORDINATES] 段后即可显示地图。对话、查找和各项分析不受影响。",
+            ),
+          )}`,
+  );
+}

@@ -1,0 +1,136 @@
+// The Leaflet map: where it looks, what is drawn on it, and what the pointer is on.
+
+/** @import { LeafletMouseEvent } from "leaflet" */
+/** @import { Point } from "./geometry.js" */
+/** @import { Element, Network } from "./network.js" */
+import { computed, effect, signal } from "@preact/signals-core";
+import { control, Map as LeafletMap, latLngBounds, tileLayer } from "leaflet";
+import { palette } from "../ui/palette.js";
+import { CanvasLayer } from "./canvas-layer.js";
+import { colouring } from "./colouring.js";
+import { boxOf } from "./geometry.js";
+import { isPlaced } from "./network.js";
+import { Pen } from "./pen.js";
+import { drawScene, elementAt } from "./scene.js";
+import { network, selected, shownOverlays } from "./state.js";
+
+const REACH_PX = matchMedia("(pointer: coarse)").matches ? 16 : 9;
+// Framing a few elements stops where a typical link is this long, so that their streets show too.
+const CLOSEST_FRAMING_PX = 90;
+const MOVES = {
+  animate: !matchMedia("(prefers-reduced-motion: reduce)").matches ? undefined : false,
+};
+
+export const container = Object.assign(document.createElement("div"), {
+  id: "map",
+  role: "application",
+});
+export const hovered = signal(
+  /** @type {{ element: Element, x: number, y: number } | null} */ (null),
+);
+
+const scene = computed(
+  () =>
+    network.data && {
+      network: network.data,
+      colouring: colouring.value,
+      overlays: shownOverlays(),
+      selected: selected.value,
+    },
+);
+
+/** @type {LeafletMap} */
+let map;
+
+/** The container must be on the page by now. */
+export function startView() {
+  map = new LeafletMap(container, {
+    zoomControl: false,
+    attributionControl: false,
+    zoomSnap: 0,
+    wheelPxPerZoomLevel: 45,
+    maxZoom: 24,
+    trackResize: false,
+  }).setView([0, 0], 10);
+  new ResizeObserver(() => map.invalidateSize()).observe(container);
+
+  const layer = new CanvasLayer(map, (context, box, scale) => {
+    if (scene.value) drawScene(new Pen(context, box, scale, palette.value), scene.value);
+  });
+  scene.subscribe(() => layer.redraw());
+  palette.subscribe(() => layer.redraw());
+  effect(() => {
+    if (network.data?.hasCoordinates) showFirst(network.data);
+  });
+
+  map.on("click", (event) => {
+    selected.value = pointedAt(event) ?? null;
+  });
+  map.on("mousemove", (event) => {
+    const element = event.originalEvent.buttons ? undefined : pointedAt(event);
+    hovered.value = element ? { element, ...event.containerPoint } : null;
+  });
+  map.on("mouseout movestart", () => {
+    hovered.value = null;
+  });
+  hovered.subscribe((hover) => container.classList.toggle("pointing", hover !== null));
+}
+
+/** @param {Network} shown */
+function showFirst(shown) {
+  map.fitBounds(boundsOf(shown.elements), {
+    padding: [48, 72],
+    maxZoom: closestZoom(shown) + 1,
+    animate: false,
+  });
+  if (!shown.geographic) return void map.setMinZoom(map.getZoom() - 2);
+  control.scale({ imperial: false, position: "bottomright" }).addTo(map);
+  const basemap = document.querySelector("meta[name=basemap-url]")?.getAttribute("content");
+  const subdomains = basemap?.includes("t{s}.tianditu") ? "01234567" : "abc";
+  if (basemap) tileLayer(basemap, { maxZoom: 24, maxNativeZoom: 18, subdomains }).addTo(map);
+}
+
+/** @param {LeafletMouseEvent} event */
+function pointedAt({ latlng }) {
+  const { x, y } = map.project(latlng, 0);
+  return scene.value && elementAt(scene.value, [x, y], 2 ** map.getZoom(), REACH_PX);
+}
+
+/** @param {Network} shown */
+const closestZoom = (shown) => Math.log2(CLOSEST_FRAMING_PX / shown.spacing);
+
+/** @param {Element[]} elements */
+function boundsOf(elements) {
+  const [left, top, right, bottom] = boxOf(elements.flatMap(({ line }) => line));
+  return latLngBounds(map.unproject([left, top], 0), map.unproject([right, bottom], 0));
+}
+
+/** Bring elements into the part of the view that the element card leaves free. @param {Element[]} elements */
+export function frame(elements) {
+  if (!network.data || !elements.some(isPlaced)) return;
+  const view = container.getBoundingClientRect();
+  const card = document.querySelector(".element-card")?.getBoundingClientRect();
+  const isBeside = card && card.left > view.left + view.width / 3;
+  const [right, bottom] = !card
+    ? [0, 0]
+    : isBeside
+      ? [view.right - card.left, 0]
+      : [0, view.bottom - card.top];
+  map.fitBounds(boundsOf(elements), {
+    paddingTopLeft: [48, 72],
+    paddingBottomRight: [48 + right, Math.max(72, bottom + 24)],
+    maxZoom: closestZoom(network.data),
+    ...MOVES,
+  });
+}
+
+/** @param {Point} position Longitude and latitude. @param {number | null} zoom */
+export function centreOn([longitude, latitude], zoom) {
+  map.setView([latitude, longitude], zoom ?? Math.max(map.getZoom(), 16), { animate: false });
+  return { center: [longitude, latitude], zoom: map.getZoom() };
+}
+
+/** @param {number} steps */
+export function zoomBy(steps) {
+  map.setZoom(map.getZoom() + steps, MOVES);
+}

@@ -1,0 +1,33 @@
+// The open project: its card, and the units in which it shows values.
+
+/** @import { DisplayUnits, ProjectCard } from "wire/server-project" */
+import { get } from "./api/client.js";
+import { Resource } from "./api/resource.js";
+
+export const project = new Resource(
+  /** @returns {Promise<ProjectCard>} */ () => get("/api/v1/project"),
+);
+
+/** How many of each make 1 m of water, or 1 L/s. */
+const PER_API_UNIT = /** @satisfies {Record<DisplayUnits[keyof DisplayUnits], number>} */ ({
+  m: 1,
+  kPa: 9.80665,
+  MPa: 0.00980665,
+  bar: 0.0980665,
+  psi: 9.80665 / 6.894757,
+  "L/s": 1,
+  "m3/h": 3.6,
+  "m3/d": 86.4,
+  gpm: 60 / 3.785411784,
+});
+
+/**
+ * The unit in which to show a metric that the API gives in `unit`, and the factor to it.
+ * @param {string} metric @param {string} unit
+ */
+export function displayUnit(metric, unit) {
+  const units = project.data?.display_units;
+  const shown =
+    unit === "L/s" ? units?.flow : metric === "pressure" && unit === "m" && units?.pressure;
+  return shown ? { unit: shown, factor: PER_API_UNIT[shown] } : { unit, factor: 1 };
+}

@@ -1,0 +1,108 @@
+// The project's tasks, kept current by the Server's event stream.
+
+/** @import { Answer, Task, TaskDetail, TaskEvent, TaskPage } from "wire/server-tasks" */
+import { computed, signal } from "@preact/signals-core";
+import { get, post } from "../api/client.js";
+import { fetched, Resource } from "../api/resource.js";
+import { follow } from "../api/stream.js";
+import { address, addressed } from "../ui/address.js";
+import { download } from "../ui/download.js";
+import { language } from "../ui/preferences.js";
+import { attempt } from "../ui/toasts.js";
+
+const TASKS = "/api/v1/tasks";
+
+export const tasks = new Resource(/** @returns {Promise<TaskPage>} */ () => get(TASKS));
+export const opened = signal(
+  /** @type {{ id: string, detail: Resource<TaskDetail> } | null} */ (null),
+);
+export const live = signal(true);
+export const waitingCount = computed(
+  () => tasks.data?.tasks.filter(({ status }) => status === "waiting").length ?? 0,
+);
+
+/** @param {string} id */
+const pathOf = (id) => `${TASKS}/${encodeURIComponent(id)}`;
+
+export function startBoard() {
+  tasks.load();
+  openTask(addressed("task"));
+  // A browser gives one host six connections, so tabs that are out of sight let go of theirs.
+  const visible = signal(!document.hidden);
+  document.addEventListener("visibilitychange", () => {
+    visible.value = !document.hidden;
+  });
+  const shouldFollow = computed(() => visible.value && tasks.data !== undefined);
+  let following = new AbortController();
+  shouldFollow.subscribe((should) => {
+    following.abort();
+    following = new AbortController();
+    if (should) attempt(() => followChanges(following.signal));
+  });
+}
+
+/** @param {AbortSignal} stop */
+const followChanges = (stop) =>
+  follow({
+    path: `/api/v1/workbench/events?after=${tasks.data?.last_event_id}`,
+    signal: stop,
+    onConnection: (connected) => {
+      live.value = connected;
+    },
+    onFrames(frames) {
+      /** @type {TaskEvent[]} */
+      const events = frames
+        .filter(({ event }) => event === "task")
+        .map(({ data }) => JSON.parse(data));
+      const page = /** @type {TaskPage} */ (tasks.data);
+      const last_event_id = Number(frames.at(-1)?.id ?? page.last_event_id);
+      tasks.data = {
+        ...page,
+        last_event_id,
+        tasks: merged(
+          page.tasks,
+          events.map(({ task }) => task),
+        ),
+      };
+      if (events.some(({ task }) => task.task_id === opened.value?.id)) opened.value?.detail.load();
+    },
+  });
+
+/** Newest first. Of two states of a task, the one given later wins. @param {Task[][]} lists */
+function merged(...lists) {
+  const byId = new Map(lists.flat().map((task) => [task.task_id, task]));
+  return [...byId.values()].sort((a, b) => Date.parse(b.created_at) - Date.parse(a.created_at));
+}
+
+/** @param {string} cursor */
+export async function loadOlder(cursor) {
+  /** @type {TaskPage} */
+  const older = await get(TASKS, { cursor });
+  const page = await tasks.ready();
+  tasks.data = { ...page, next_cursor: older.next_cursor, tasks: merged(older.tasks, page.tasks) };
+}
+
+/** @param {string | null} id Null for the list. */
+export function openTask(id) {
+  opened.value = id === null ? null : { id, detail: fetched(() => get(pathOf(id))) };
+  address("task", id);
+}
+
+/** @param {string} instruction @param {string} title */
+export async function createTask(instruction, title) {
+  /** @type {TaskDetail} */
+  const task = await post(TASKS, { instruction, title: title || null, language: language.value });
+  openTask(task.task_id);
+}
+
+/** @param {string} id @param {"cancel" | "retry" | "answers"} verb @param {{ answers: Answer[] }} [body] */
+export async function steer(id, verb, body) {
+  await post(`${pathOf(id)}/${verb}`, body);
+  await opened.value?.detail.load();
+}
+
+/** @param {string} id */
+export async function downloadReport(id) {
+  const { name, text } = await get(`${pathOf(id)}/report`);
+  download(name, text);
+}

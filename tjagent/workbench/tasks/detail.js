@@ -1,0 +1,149 @@
+// One task: what it was asked, what it asks in turn, its report, its plan and its runs.
+
+/** @import { Report, Task, TaskDetail, TaskRun } from "wire/server-tasks" */
+import { html, nothing } from "lit-html";
+import { guard } from "lit-html/directives/guard.js";
+import { keyed } from "lit-html/directives/keyed.js";
+import { openCall, verdictView } from "../evidence/evidence.js";
+import { markdown } from "../evidence/markdown.js";
+import { elementLink } from "../map/links.js";
+import { openForm } from "../ui/dialog.js";
+import { formatInstant } from "../ui/format.js";
+import { language, say } from "../ui/preferences.js";
+import { answerTo, questionView } from "../ui/questions.js";
+import { attempt } from "../ui/toasts.js";
+import { button, callout, disclosure, statusMark, submitted } from "../ui/widgets.js";
+import { downloadReport, steer } from "./board.js";
+import { planView } from "./plan.js";
+
+/** Who raised it, and when. @param {Task} task */
+export function originOf({ kind, created_by, created_at }) {
+  const by = {
+    manual: created_by,
+    morning_report: say("Morning report", "晨报"),
+    anomaly: say("SCADA alarm", "SCADA 告警"),
+  }[kind];
+  return [by, formatInstant(created_at)].filter(Boolean).join(" · ");
+}
+
+/** @param {TaskDetail} task */
+export function taskView(task) {
+  const isOpen = ["queued", "running", "waiting"].includes(task.status);
+  const retry = () => attempt(() => steer(task.task_id, "retry"));
+  const retryLabel =
+    task.status === "completed" ? say("Run again", "再次运行") : say("Retry", "重试");
+  return html`<div class="task">
+    <div class="task-state">
+      ${statusMark(task.status, { labelled: true })}<small>${originOf(task)}</small>
+      ${isOpen ? button("stop", say("Cancel task", "取消任务"), () => confirmCancel(task)) : button("retry", retryLabel, retry)}
+    </div>
+    ${stateNotice(task)} ${waitsView(task)}
+    ${disclosure(say("Instruction", "任务要求"), briefView(task), !task.report)}
+    ${task.report ? reportView(task, task.report) : nothing}
+    ${task.plan ? disclosure(say("Plan", "执行计划"), planView(task.plan, task.status === "running"), true) : nothing}
+    ${task.answers.length ? disclosure(say("Answers given", "已有答复"), answersView(task)) : nothing}
+    ${disclosure(`${say("Runs", "运行记录")} · ${task.runs.length}`, html`<ul class="records">${task.runs.map(runView)}</ul>`)}
+  </div>`;
+}
+
+/** @param {TaskDetail} task */
+function stateNotice({ status, runs }) {
+  const error = runs.at(-1)?.error;
+  if (status === "failed" && error) return callout("danger", error.message);
+  if (status !== "queued") return nothing;
+  return callout(
+    "info",
+    html`${say("It starts when a worker picks it up:", "将由任务执行进程领取：")} <code>tjagent worker</code>`,
+  );
+}
+
+/** @param {TaskDetail} task */
+const confirmCancel = ({ task_id, title }) =>
+  openForm({
+    title: say("Cancel the task?", "取消此任务？"),
+    content: html`<p>${say(`“${title}” will stop. It can be retried later.`, `“${title}”将停止，之后可以重试。`)}</p>`,
+    verb: say("Cancel task", "取消任务"),
+    destructive: true,
+    submit: () => attempt(() => steer(task_id, "cancel")),
+  });
+
+/** @param {TaskDetail} task */
+function briefView({ instruction, context }) {
+  const period = [context.start, context.end].filter(Boolean).join(" – ").replaceAll("T", " ");
+  const ids = [...context.device_ids, ...context.element_ids];
+  return html`<div class="stack">
+    <p class="plain-text">${instruction}</p>
+    ${context.reason ? html`<p class="plain-text">${context.reason}</p>` : nothing}
+    ${period ? html`<small>${period}</small>` : nothing}
+    ${ids.length ? html`<p class="chips">${ids.map((id) => html`<span>${elementLink(id)}</span>`)}</p>` : nothing}
+  </div>`;
+}
+
+/** @param {TaskDetail} task */
+function waitsView({ task_id, open_waits, runs }) {
+  if (!open_waits.length) return nothing;
+  const onSubmit = submitted((fields) =>
+    attempt(() => {
+      const answers = open_waits.map(({ id }, i) => ({ wait_id: id, answer: answerTo(fields, i) }));
+      return steer(task_id, "answers", { answers });
+    }),
+  );
+  return keyed(
+    runs.at(-1)?.run_id,
+    html`<form class="request" aria-label=${say("Question", "提问")} @submit=${onSubmit}>
+      ${open_waits.map(questionView)}
+      <div class="actions"><button class="button primary">${say("Answer and go on", "答复并继续")}</button></div>
+    </form>`,
+  );
+}
+
+/** @param {TaskDetail} task @param {Report} report */
+function reportView({ task_id, report_run_id, runs }, { title, markdown: text, evidence, calls }) {
+  const openCited = (/** @type {string} */ id) => {
+    const call = calls.find(({ call_id }) => call_id === id);
+    if (call) openCall(call);
+  };
+  const isEarlier = report_run_id !== runs.at(-1)?.run_id;
+  return html`<article class="report" aria-label=${say("Report", "报告")}>
+    <h3>${title}</h3>
+    ${isEarlier ? html`<small>${say("From an earlier run", "来自此前的运行")}</small>` : nothing}
+    ${guard([report_run_id, text, language.value], () => markdown(text, { evidence, openCall: openCited }))}
+    <footer>
+      ${button("download", say("Download", "下载报告"), () => attempt(() => downloadReport(task_id)))}
+      ${verdictView(evidence)}
+    </footer>
+  </article>`;
+}
+
+/** @param {TaskDetail} task */
+const answersView = ({ answers }) =>
+  html`<ul class="records">
+    ${answers.map(
+      ({ question, answer, answered_by, answered_at }) =>
+        html`<li>
+          <div>
+            <p class="plain-text">${question}</p>
+            <strong class="plain-text">${answer}</strong>
+            <small>${answered_by} · ${formatInstant(answered_at)}</small>
+          </div>
+        </li>`,
+    )}
+  </ul>`;
+
+/** @param {TaskRun} run */
+function runView({ cause, status, created_at, error }) {
+  const causes = {
+    created: say("First run", "首次运行"),
+    retry: say("Retry", "重试"),
+    answer: say("After an answer", "答复后继续"),
+    recovery: say("After a lost lease", "租约失效后恢复"),
+  };
+  const mark = status === "claimed" ? "running" : status === "expired" ? "failed" : status;
+  return html`<li>
+    ${statusMark(mark)}
+    <div>
+      ${causes[cause]} <small>${formatInstant(created_at)}</small>
+      ${error ? html`<p class="plain-text">${error.message}</p>` : nothing}
+    </div>
+  </li>`;
+}

@@ -1,0 +1,92 @@
+// The task panel: the list of work orders, or the one that is open.
+
+/** @import { Task, TaskPage } from "wire/server-tasks" */
+import { html, nothing } from "lit-html";
+import { keyed } from "lit-html/directives/keyed.js";
+import { repeat } from "lit-html/directives/repeat.js";
+import { hasStatus } from "../api/http.js";
+import { openForm } from "../ui/dialog.js";
+import { say } from "../ui/preferences.js";
+import { attempt } from "../ui/toasts.js";
+import { button, iconButton, mount, placeholder, statusMark, whenLoaded } from "../ui/widgets.js";
+import { createTask, live, loadOlder, opened, openTask, startBoard, tasks } from "./board.js";
+import { originOf, taskView } from "./detail.js";
+
+/** @param {HTMLElement} root */
+export function startTasks(root) {
+  startBoard();
+  mount(
+    root,
+    () => html`<header class="panel-heading">${headingView()}</header>
+    ${keyed(opened.value, html`<div class="scroller">${bodyView()}</div>`)}`,
+  );
+}
+
+function headingView() {
+  const title = opened.value
+    ? opened.value.detail.data?.title
+    : say("Background tasks", "后台任务");
+  return html`${opened.value ? iconButton("back", say("All tasks", "全部任务"), () => openTask(null)) : nothing}
+    <h2>${title}</h2>
+    ${live.value ? nothing : html`<small role="status">${say("Reconnecting…", "正在重新连接…")}</small>`}
+    ${tasks.data ? iconButton("plus", say("New task", "新建任务"), askForTask) : nothing}`;
+}
+
+function bodyView() {
+  if (hasStatus(tasks.error, 403, 404)) {
+    return placeholder(
+      "tasks",
+      say("Tasks are not available to you here", "你在此处无法使用后台任务"),
+      tasks.error?.message,
+    );
+  }
+  return opened.value ? whenLoaded(opened.value.detail, taskView) : whenLoaded(tasks, listView);
+}
+
+/** @param {TaskPage} page */
+function listView({ tasks: listed, next_cursor }) {
+  if (!listed.length) {
+    return placeholder(
+      "tasks",
+      say("No tasks yet", "还没有任务"),
+      html`<p>
+          ${say(
+            "A task is an investigation that runs with nobody at the screen, and ends in a report.",
+            "任务是无需值守的后台调查，完成后会生成报告。",
+          )}
+        </p>
+        ${button("plus", say("Raise a task", "发起任务"), askForTask)}`,
+    );
+  }
+  return html`<ul class="rows" aria-label=${say("Tasks", "任务")}>${repeat(listed, (task) => task.task_id, rowView)}</ul>
+    ${next_cursor ? button("history", say("Show older", "显示更早的"), () => attempt(() => loadOlder(next_cursor))) : nothing}`;
+}
+
+/** @param {Task} task */
+const rowView = (task) =>
+  html`<li class="row">
+    <button class="row-main" @click=${() => openTask(task.task_id)}>
+      <strong>${task.title}</strong>
+      <small>${statusMark(task.status, { labelled: true })}${originOf(task)}</small>
+    </button>
+  </li>`;
+
+function askForTask() {
+  const example = say(
+    "Look into last night's pressure drop, and say which valves to shut.",
+    "排查昨夜压力下降的原因，并给出关阀方案。",
+  );
+  openForm({
+    title: say("New task", "新建任务"),
+    content: html`<label class="field">
+        ${say("What should be investigated?", "需要调查什么？")}
+        <textarea name="instruction" rows="5" required autofocus maxlength="20000" placeholder=${example}></textarea>
+      </label>
+      <label class="field">${say("Title (optional)", "标题（选填）")}<input name="title" maxlength="200" /></label>`,
+    verb: say("Start", "开始"),
+    submit: (fields) =>
+      attempt(() =>
+        createTask(String(fields.get("instruction")), String(fields.get("title")).trim()),
+      ),
+  });
+}
