@@ -1,4 +1,4 @@
-"""Every setting, once. Each is read from the environment or `.env`, under its name in capitals."""
+"""Every setting, once. Each is read from the environment, under its name in capitals."""
 
 import os
 from pathlib import Path
@@ -35,13 +35,7 @@ Port = Annotated[int, Field(ge=0, le=65535)]
 
 
 class Settings(BaseSettings):
-    model_config = SettingsConfigDict(
-        env_file=".env",
-        env_file_encoding="utf-8-sig",
-        env_ignore_empty=True,
-        extra="ignore",
-        frozen=True,
-    )
+    model_config = SettingsConfigDict(env_ignore_empty=True, extra="ignore", frozen=True)
 
     # The service
     agent_env: Literal["production", "development"] = "production"

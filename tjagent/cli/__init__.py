@@ -4,6 +4,7 @@ import importlib
 import pkgutil
 
 import click
+import dotenv
 
 from tjagent.protocol.errors import Refusal, StartupError, first_leaf
 
@@ -38,3 +39,5 @@ class _Commands(click.Group):
 @click.version_option(package_name="tjagent")
 def main() -> None:
     """An AI agent for the people who run water-supply networks."""
+    # Into the environment itself, where HF_ENDPOINT and a provider's {env:NAME} are looked up.
+    dotenv.load_dotenv(".env", encoding="utf-8-sig")

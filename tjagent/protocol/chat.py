@@ -12,6 +12,13 @@ MAX_MESSAGE_CHARS = 100_000
 Title = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
 
 
+class Health(Wire):
+    ok: bool
+    runtime: Json
+    sandbox: Json
+    store: Json
+
+
 class ModelInfo(Wire):
     id: str
     label: str
@@ -72,8 +79,9 @@ class Message(Wire):
     role: Literal["user", "assistant", "tool"]
     content: str
     metadata: Json = Field(
-        description="Always `run_id`. A user's `parts`; a tool's `tool_agent_output` and "
-        "`ui_envelopes`; a reply's `worker_agent_output`, or its `error` if the run failed"
+        description="Always `run_id`. A user's `parts`; a tool's `tool_agent_output`, `title`, "
+        "`ui_envelopes` and `frontend_actions`; a reply's `worker_agent_output`, or its "
+        "`error` if the run failed"
     )
 
 

@@ -65,4 +65,4 @@ class Chart(Arguments):
 
 
 Envelope = Annotated[Table | Metrics | Chart, Field(discriminator="kind")]
-ENVELOPES: Final = {"table": Table, "metrics": Metrics, "chart": Chart}
+ENVELOPES: Final[dict[str, type[Arguments]]] = {"table": Table, "metrics": Metrics, "chart": Chart}

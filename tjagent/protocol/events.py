@@ -8,7 +8,7 @@ from pydantic import Field
 
 from tjagent.protocol.base import Arguments, Json, Wire
 from tjagent.protocol.envelopes import AGENT_UI, Envelope
-from tjagent.protocol.outputs import Evidence, ToolAgentOutput, WorkerAgentOutput
+from tjagent.protocol.outputs import Evidence, Fault, ToolAgentOutput, WorkerAgentOutput
 
 
 class TextPart(Wire):
@@ -152,11 +152,10 @@ class SessionTitle(Event):
 
 
 class Compacted(Event):
-    """From here on the model reads this summary and recent text in place of earlier messages."""
+    """From here on the model reads this summary in place of the earlier runs' messages."""
 
     kind = "compacted"
     summary: str
-    recent: str = ""
 
 
 class Done(Event):
@@ -180,6 +179,29 @@ REQUESTS: Final = frozenset(
     event.kind
     for event in (FrontendAction, PermissionRequest, QuestionRequest, CredentialRefreshRequired)
 )
+
+
+def request_key(event: Event) -> str:
+    """The id that ties a request to its resolution."""
+    return str(getattr(event, "request_id", None) or getattr(event, "action_id", None))
+
+
+def resolution(request: Event, outcome: Outcome) -> RequestResolved:
+    if isinstance(request, FrontendAction):
+        return RequestResolved(action_id=request.action_id, outcome=outcome)
+    return RequestResolved(request_id=request_key(request), outcome=outcome)
+
+
+def failed_result(call: ToolCall, code: str, message: str) -> ToolResult:
+    output = ToolAgentOutput(
+        tool_name=call.tool,
+        tool_call_id=call.call_id,
+        tool_call_args=call.params,
+        status="failure",
+        result_summary=message,
+        error=Fault(code=code, message=message),
+    )
+    return ToolResult(call_id=call.call_id, output=output)
 
 
 @attrs.frozen

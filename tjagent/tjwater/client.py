@@ -73,16 +73,27 @@ class ServerClient:
         operation: Operation[Any, Any],
         path_values: Mapping[str, str],
         query: bytes,
-        headers: Mapping[str, str],
+        headers: Mapping[str, bytes],
         body: bytes,
     ) -> httpx.Response:
         """Pass a page's request on. The caller reads the answer, and must close it."""
         url = httpx.URL(self._path(operation, path_values), query=query or None)
         request = self._http.build_request(
-            operation.method, url, headers=headers, content=body, timeout=PATIENT
+            operation.method,
+            url,
+            headers=[(n.encode(), v) for n, v in headers.items()],
+            content=body,
+            timeout=PATIENT,
         )
         with translated_errors():
             return await self._http.send(request, stream=True)
+
+    async def has_route(self, operation: Operation[Any, Any]) -> bool:
+        """Tries it with no credential, so that it is refused and changes nothing."""
+        path = self._path(operation, dict.fromkeys(path_fields(operation.path), "0"))
+        with translated_errors():
+            async with self._http.stream(operation.method, path, timeout=QUICK) as response:
+                return response.status_code not in (404, 405, 501)
 
     def _path(self, operation: Operation[Any, Any], values: Mapping[str, Any]) -> str:
         if not self.offers(operation):

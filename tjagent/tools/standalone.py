@@ -4,8 +4,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 import attrs
-import trio
 
+from tjagent.downloads import save_download
 from tjagent.protocol.base import Empty, Json, Language
 from tjagent.protocol.errors import not_found
 from tjagent.protocol.server.operation import Operation, Request, Response
@@ -32,15 +32,7 @@ class _Context:
         self._on_progress(title)
 
     async def save_file(self, name: str, content: bytes) -> str:
-        files = trio.Path(self._folder, "files")
-        await files.mkdir(parents=True, exist_ok=True)
-        wanted = path = files / Path(name).name
-        copy = 1
-        while await path.exists():
-            copy += 1
-            path = wanted.with_stem(f"{wanted.stem}-{copy}")
-        await path.write_bytes(content)
-        return f"files/{path.name}"
+        return await save_download(self._folder, name, content)
 
 
 async def call_tool(
@@ -54,7 +46,11 @@ async def call_tool(
     on_progress: Callable[[str], None] = lambda title: None,
 ) -> Result:
     """Downloads go to `files/` in the folder. Raises Refusal."""
-    tools = {t.name: t for t in all_tools().values() if t.operations and "chat" in t.settings}
+    tools = {
+        tool.name: tool
+        for tool in all_tools().values()
+        if tool.operations and "chat" in tool.settings and not tool.capability
+    }
     if name not in tools:
         raise not_found(f"No Server tool is named {name!r}. There are: {', '.join(tools)}.")
     parsed = parse_arguments(tools[name], arguments)

@@ -1,0 +1,35 @@
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support.model import scripted_model
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def model():
+    with scripted_model() as model:
+        yield model
+
+
+@pytest.fixture(scope="session")
+def stack(tmp_path_factory, model):
+    """One service on the sample town, shared by every test that needs no setting of its own."""
+    from tests.support.stack import running_stack
+
+    folder = tmp_path_factory.mktemp("stack")
+    with running_stack(folder, model, AGENT_MODEL_VISION="true") as stack:
+        yield stack
+
+
+@pytest.fixture
+async def client(stack):
+    async with stack.client() as client:
+        yield client

@@ -1,0 +1,86 @@
+"""The public app: the table's routes, the relayed ones, the WebSocket and the page."""
+
+import functools
+import importlib
+import pkgutil
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import Any
+
+from quart import Response, g, request, websocket
+from quart_trio import QuartTrio
+
+import tjagent.api
+from tjagent.api.auth import authenticate
+from tjagent.api.origins import Origins
+from tjagent.api.page import page
+from tjagent.api.relay import relay
+from tjagent.api.routing import CHAT, ROUTES, Api, Call, Route, route
+from tjagent.api.websocket import Connection
+from tjagent.protocol.base import Json
+from tjagent.protocol.openapi import document
+from tjagent.protocol.server import operations
+from tjagent.serving import json_response, new_app, read_body, validate
+
+
+def all_routes() -> list[Route]:
+    for module in pkgutil.iter_modules(tjagent.api.__path__):
+        importlib.import_module(f"tjagent.api.{module.name}")
+    return ROUTES
+
+
+@route("GET", "/openapi.json", access="open")
+async def openapi(api: Api) -> Json:
+    """This document."""
+    return document("tjagent", [entry.endpoint for entry in all_routes()])
+
+
+def build_app(api: Api, node_modules: Path) -> QuartTrio:
+    app = new_app(__name__)
+    origins = Origins.of(api.parts.settings)
+    app.register_blueprint(page(node_modules, api.parts.settings.agent_basemap_url))
+
+    def add(name: str, method: str, path: str, view: Callable[..., Awaitable[Response]]) -> None:
+        rule = path.replace("{path}", "<path:path>").replace("{", "<").replace("}", ">")
+        app.add_url_rule(rule, name, view, methods=[method])
+
+    for entry in all_routes():
+        endpoint = entry.endpoint
+        add(endpoint.name, endpoint.method, endpoint.path, functools.partial(_dispatch, api, entry))
+    for operation in operations().values():
+        if operation.relayed:
+            view = functools.partial(relay, api, operation)
+            add(f"relay_{operation.name}", operation.method, operation.path, view)
+
+    @app.before_request
+    async def check_origin() -> None:
+        if request.path != "/health":  # A probe calls by whatever name it has.
+            origins.check(request.headers)
+
+    @app.after_request
+    async def add_headers(response: Response) -> Response:
+        response.headers.update(origins.cors_headers(request.headers))
+        response.headers.add("Vary", "Origin")
+        response.headers.setdefault("X-Content-Type-Options", "nosniff")
+        response.headers.setdefault("Cache-Control", "no-store")
+        return response
+
+    @app.websocket(CHAT + "ws")
+    async def converse() -> None:
+        origins.check(websocket.headers)
+        await Connection(api).serve()
+
+    return app
+
+
+async def _dispatch(api: Api, entry: Route, **path_values: str) -> Response:
+    endpoint = entry.endpoint
+    arguments: list[Any] = [api]
+    if endpoint.access != "open":
+        arguments = [Call(api, await authenticate(api.parts, request.headers, g.trace_id))]
+    if endpoint.request and endpoint.method == "GET":
+        arguments.append(validate(endpoint.request, request.args.to_dict()))
+    elif endpoint.request:
+        arguments.append(await read_body(endpoint.request))
+    answer = await entry.handler(*arguments, **path_values)
+    return answer if isinstance(answer, Response) else json_response(answer, endpoint.status)

@@ -1,0 +1,97 @@
+"""The routes that start a run, follow it, stop it and answer it."""
+
+from quart import Response, request
+
+from tjagent.api import sse
+from tjagent.api.routing import Call, route
+from tjagent.nursery.parts import Ask, User
+from tjagent.nursery.table import Abort, Resolve
+from tjagent.nursery.waiters import Reply
+from tjagent.protocol import chat
+from tjagent.protocol.base import language_of
+from tjagent.protocol.errors import Refusal, invalid
+from tjagent.protocol.events import TextPart
+from tjagent.store.log import Reader
+
+
+async def start_run(call: Call, body: chat.Send) -> Reader:
+    ask = Ask(
+        message=[TextPart(text=body.message)],
+        language=body.language or language_of(body.message),
+        model=body.model,
+        approval_mode=body.approval_mode,
+        capabilities=frozenset(body.capabilities),
+    )
+    sse.check_room(call)
+    call.api.runs.check(call.caller, ask)  # First, so that a refusal leaves no empty session.
+    if body.session_id:
+        session = await call.session(body.session_id)
+    else:
+        session = await call.parts.store.sessions.create(call.caller.owner)
+    return await call.api.runs.start(call.caller, session, ask)
+
+
+async def attach(call: Call, session_id: str, after: int | None) -> Reader:
+    sse.check_room(call)
+    return await call.parts.store.log.follow(await call.session(session_id), after)
+
+
+@route("POST", "stream", request=chat.Send, media_type=sse.MEDIA_TYPE)
+async def send_message(call: Call, body: chat.Send) -> Response:
+    """Start a run, and stream its events. The run outlives the connection."""
+    return sse.stream_response(call, await start_run(call, body))
+
+
+@route("GET", "session/{session_id}/stream", media_type=sse.MEDIA_TYPE)
+async def follow_session(call: Call, session_id: str) -> Response:
+    """The latest run from its start, or all after `Last-Event-ID`; then live to the run's end."""
+    last = request.headers.get("Last-Event-ID", "").strip()
+    if last and not (last.isascii() and last.isdigit() and len(last) < 19):
+        raise invalid("Last-Event-ID: must be the number of an event")
+    return sse.stream_response(call, await attach(call, session_id, int(last) if last else None))
+
+
+@route("POST", "abort", request=chat.InSession, response=chat.Aborted)
+async def abort(call: Call, body: chat.InSession) -> chat.Aborted:
+    """Stop a session's run. Answers once its children are gone; harmless when idle."""
+    session = await call.session(body.session_id)
+    return chat.Aborted(aborted=await call.api.runs.deliver(session, Abort()))
+
+
+async def resolve(call: Call, session_id: str, key: str, reply: Reply) -> chat.Accepted:
+    await call.api.runs.deliver(await call.session(session_id), Resolve(key, reply))
+    return chat.Accepted()
+
+
+@route("POST", "frontend-actions/{action_id}/result", request=chat.Receipt, response=chat.Accepted)
+async def post_receipt(call: Call, body: chat.Receipt, action_id: str) -> chat.Accepted:
+    """The browser's receipt for a frontend action."""
+    return await resolve(call, body.session_id, action_id, body)
+
+
+@route(
+    "POST", "permission/{request_id}/reply", request=chat.PermissionReply, response=chat.Accepted
+)
+async def reply_permission(
+    call: Call, body: chat.PermissionReply, request_id: str
+) -> chat.Accepted:
+    """Approve or reject what a run asks to do."""
+    return await resolve(call, body.session_id, request_id, body)
+
+
+@route("POST", "question/{request_id}/reply", request=chat.QuestionReply, response=chat.Accepted)
+async def reply_question(call: Call, body: chat.QuestionReply, request_id: str) -> chat.Accepted:
+    """Answer or decline a run's questions."""
+    return await resolve(call, body.session_id, request_id, body)
+
+
+@route("POST", "session/{session_id}/credentials", request=chat.Credentials, response=chat.Accepted)
+async def renew_credentials(call: Call, body: chat.Credentials, session_id: str) -> chat.Accepted:
+    """Give a run the token that this request carries."""
+    session = await call.session(session_id)  # Finding it shows the same user and project.
+    if not isinstance(call.caller, User):
+        raise Refusal(401, "unauthenticated", "Send the new token in the Authorization header.")
+    if body.request_id is None:
+        raise invalid("request_id: needed, unless the session is a work order's")
+    await call.api.runs.deliver(session, Resolve(body.request_id, call.caller.credential))
+    return chat.Accepted()

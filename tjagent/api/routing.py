@@ -1,0 +1,79 @@
+"""The table of routes. Registration, authentication and the OpenAPI document all come from it."""
+
+from collections import Counter
+from collections.abc import Awaitable, Callable
+from typing import Any, TypeVar
+
+import attrs
+import trio
+from pydantic import BaseModel
+from quart import Response
+
+from tjagent.nursery.parts import Caller, Parts
+from tjagent.nursery.table import Runs
+from tjagent.protocol.openapi import Endpoint
+from tjagent.store.sessions import Session
+
+CHAT = "/api/v1/agent/chat/"
+
+
+@attrs.frozen
+class Api:
+    """What the routes share."""
+
+    runs: Runs
+    stopping: trio.Event = attrs.Factory(trio.Event)
+    open_streams: Counter[tuple[str, str]] = attrs.Factory(Counter)
+
+    @property
+    def parts(self) -> Parts:
+        return self.runs.parts
+
+
+@attrs.frozen
+class Call:
+    """An authenticated request, or a WebSocket's command."""
+
+    api: Api
+    caller: Caller
+
+    @property
+    def parts(self) -> Parts:
+        return self.api.parts
+
+    async def session(self, session_id: str) -> Session:
+        """Raises Refusal (404) unless it is this caller's."""
+        return await self.parts.store.sessions.get(self.caller.owner, session_id)
+
+
+Handler = TypeVar("Handler", bound=Callable[..., Awaitable[BaseModel | dict[str, Any] | Response]])
+
+
+@attrs.frozen
+class Route:
+    endpoint: Endpoint
+    handler: Callable[..., Awaitable[BaseModel | dict[str, Any] | Response]]
+
+
+ROUTES: list[Route] = []
+
+
+def route(method: str, path: str, **details: Any) -> Callable[[Handler], Handler]:
+    """Declare a route; `details` are those of `Endpoint`, and the docstring is its summary.
+
+    The handler gets a Call (the Api, if `access="open"`), then the validated `request` if the
+    route has one, then the path's fields by name. A field called `path` may hold slashes.
+    """
+
+    def register(handler: Handler) -> Handler:
+        endpoint = Endpoint(
+            name=handler.__name__,
+            method=method,
+            path=path if path.startswith("/") else CHAT + path,
+            summary=(handler.__doc__ or "").partition("\n")[0],
+            **details,
+        )
+        ROUTES.append(Route(endpoint, handler))
+        return handler
+
+    return register

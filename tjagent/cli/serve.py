@@ -1,0 +1,59 @@
+"""`tjagent serve`: the service."""
+
+import sys
+from pathlib import Path
+
+import click
+import trio
+
+from tjagent.cli._shared import data_dir_option, until_signal
+from tjagent.service import open_service
+from tjagent.settings import Settings, load_settings
+from tjagent.tracing import configure_logging
+
+
+@click.command()
+@click.option(
+    "--project",
+    "projects",
+    type=Path,
+    multiple=True,
+    metavar="PATH",
+    help="A folder or an .inp file. Repeatable. Default: the sample town.",
+)
+@click.option("--host", help="Default: 127.0.0.1")
+@click.option("--port", type=click.IntRange(0, 65535), help="Default: 8787")
+@data_dir_option
+def command(
+    projects: tuple[Path, ...], host: str | None, port: int | None, data_dir: Path | None
+) -> None:
+    """Run the service, and print the page's address.
+
+    Ctrl-C or SIGTERM gives live runs AGENT_DRAIN_SECONDS to end. A second one stops them at once.
+    """
+    settings = load_settings(agent_host=host, agent_port=port, agent_data_dir=data_dir)
+    configure_logging(settings.agent_log_level)
+    sys.exit(trio.run(_serve, settings, projects))
+
+
+async def _serve(settings: Settings, projects: tuple[Path, ...]) -> int:
+    stop: trio.Event | None = None
+
+    async def work() -> int:
+        nonlocal stop
+        async with open_service(settings, projects) as service:
+            address = settings.agent_public_url or service.url
+            if service.embedded:
+                address += f"/#code={service.embedded.accounts.sign_in_code()}"
+            stop = trio.Event()
+            click.echo(f"tjagent is ready: {address}")
+            await stop.wait()
+        return 0
+
+    def begin_draining(number: int) -> bool:
+        if stop is None or stop.is_set():
+            return False
+        stop.set()
+        return True
+
+    return await until_signal(work, begin_draining)

@@ -1,0 +1,26 @@
+"""A session's stored messages as the history that a model is to read."""
+
+from collections.abc import Sequence
+
+from tjagent.nursery.results import text_for_model
+from tjagent.opencode.history import Asked, Called, Entry, Said, Summary
+from tjagent.store.transcript import StoredMessage
+
+
+def history_of(messages: Sequence[StoredMessage]) -> list[Entry]:
+    history: list[Entry] = []
+    run_start = 0
+    for message in messages:
+        match message.role:
+            case "user":
+                run_start = len(history)
+                history.append(Asked([message.content]))
+            case "assistant" if message.content:
+                history.append(Said(message.content))
+            case "tool":
+                output = message.tool_output()
+                call = (output.tool_call_id, output.tool_name, output.tool_call_args)
+                history.append(Called(*call, text_for_model(output)))
+            case "summary":  # It may not cover the run in which it was made, so that is kept.
+                history, run_start = [Summary(message.content), *history[run_start:]], 1
+    return history

@@ -1,0 +1,26 @@
+"""Which tools can work in a run. The model is shown no others."""
+
+from tjagent.nursery.access import may_use
+from tjagent.nursery.parts import Ask, Caller, Parts, User
+from tjagent.protocol.permissions import effect_of, is_wholly_denied
+from tjagent.tools import all_tools
+from tjagent.tools.definition import AnyTool, Setting
+
+
+def offered_tools(parts: Parts, caller: Caller, ask: Ask | None = None) -> dict[str, AnyTool]:
+    background = ask is not None and ask.work_order is not None
+    setting: Setting = "task" if background else "chat" if isinstance(caller, User) else "local"
+
+    def can_work(tool: AnyTool) -> bool:
+        if setting not in tool.settings or is_wholly_denied(parts.rules, tool.name):
+            return False
+        if tool.capability and not (ask and tool.capability in ask.capabilities):
+            return False
+        if background and effect_of(parts.rules, tool.name, "") == "ask":
+            return False  # Nobody is there to approve it.
+        return not tool.operations or (
+            isinstance(caller, User)
+            and any(may_use(caller, parts.server, operation) for operation in tool.operations)
+        )
+
+    return {name: tool for name, tool in all_tools().items() if can_work(tool)}

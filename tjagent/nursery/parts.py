@@ -1,0 +1,84 @@
+"""What every run shares, and what each is started with."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Literal, Protocol
+
+import attrs
+
+from tjagent.opencode.runtime import Runtime
+from tjagent.protocol.base import Json, Language
+from tjagent.protocol.events import Done, Error, Part, TextPart
+from tjagent.protocol.permissions import Rule
+from tjagent.protocol.server.project import Identity
+from tjagent.sandbox import Sandbox, Workspaces
+from tjagent.settings import Settings
+from tjagent.store import Store
+from tjagent.store.sessions import Owner
+from tjagent.tjwater import Credential, ServerClient
+
+if TYPE_CHECKING:
+    from tjagent.nursery.run import Run
+
+
+@attrs.frozen(kw_only=True)
+class Parts:
+    settings: Settings
+    store: Store
+    runtime: Runtime
+    server: ServerClient
+    workspaces: Workspaces
+    sandbox: Sandbox
+    rules: Sequence[Rule]
+    tiny_model: str | None  # The id of a model that needs worked examples and few tools.
+
+
+@attrs.frozen
+class User:
+    """A caller whom the Server has verified."""
+
+    identity: Identity
+    credential: Credential
+
+    @property
+    def owner(self) -> Owner:
+        return Owner("server", self.identity.user_id, self.identity.project_id)
+
+
+@attrs.frozen
+class Developer:
+    """A caller with no credential, in development mode. The Server does not know them."""
+
+    owner: Owner
+    network: str
+
+
+Caller = User | Developer
+
+
+class WorkOrder(Protocol):
+    """What a background run answers to."""
+
+    @property
+    def ids(self) -> Json: ...
+
+    async def keep_lease(self, run: "Run") -> None:
+        """A child of the run's nursery. Calls `run.stop` if the lease is lost."""
+
+    async def report(self, run: "Run", ending: Done | Error) -> None:
+        """Part of the run's ending: shielded, and limited in time."""
+
+
+@attrs.frozen(kw_only=True)
+class Ask:
+    """What a caller wants of a run."""
+
+    message: Sequence[Part]
+    language: Language
+    model: str | None = None
+    approval_mode: Literal["request", "always"] = "request"
+    capabilities: frozenset[str] = frozenset()
+    work_order: WorkOrder | None = None
+
+    @property
+    def text(self) -> str:
+        return "\n".join(part.text for part in self.message if isinstance(part, TextPart))

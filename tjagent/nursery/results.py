@@ -1,0 +1,77 @@
+"""A tool's result as the model sees it. One that is too large is relayed as a file."""
+
+import json
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from tjagent.protocol.base import Json
+from tjagent.protocol.events import ToolCall
+from tjagent.protocol.outputs import Fault, ToolAgentOutput
+from tjagent.tools.definition import AnyTool, Result
+
+# A Server tool's summary carries its gist. Other tools return text that was asked for whole.
+MAX_SERVER_RESULT_CHARS = 8_000
+MAX_OTHER_RESULT_CHARS = 24_000
+_ABRIDGEMENTS = ((50, 4000), (20, 1000), (8, 500), (3, 200), (1, 100))  # (items, characters)
+
+
+def _compact(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
+async def output_of(
+    call: ToolCall, tool: AnyTool, result: Result, save: Callable[[str, bytes], Awaitable[str]]
+) -> ToolAgentOutput:
+    limit = MAX_SERVER_RESULT_CHARS if tool.operations else MAX_OTHER_RESULT_CHARS
+    shown, whole = result.data, _compact(result.data)
+    reference = rows = None
+    if len(whole) > limit:
+        reference = await save(f"{tool.name}.json", whole.encode(errors="replace"))
+        rows = _longest_list(result.data)
+        shorter = (_abridge(result.data, *sizes) for sizes in _ABRIDGEMENTS)
+        shown = next((data for data in shorter if len(_compact(data)) <= limit / 2), {})
+    return ToolAgentOutput(
+        tool_name=tool.name,
+        tool_call_id=call.call_id,
+        tool_call_args=call.params,
+        status="failure" if result.error_code else "success",
+        result_summary=result.summary,
+        result=shown,
+        result_ref=reference,
+        row_count=rows,
+        files=list(result.files),
+        error=Fault(code=result.error_code, message=result.summary) if result.error_code else None,
+    )
+
+
+def text_for_model(output: ToolAgentOutput) -> str:
+    """As JSON, so that text from a page, a file or a note arrives quoted, as data."""
+    view: Json = {"error": output.error and output.error.code, "summary": output.result_summary}
+    if output.result_ref:
+        view |= {
+            "note": "The result below is abridged. The whole is in the file result_ref.",
+            "result_ref": output.result_ref,
+            "row_count": output.row_count,
+        }
+    view |= {"result": output.result, "files": output.files}
+    return _compact({name: value for name, value in view.items() if value})
+
+
+def _abridge(value: Any, items: int, characters: int) -> Any:
+    match value:
+        case dict():
+            fields = list(value.items())[: max(items, 30)]
+            return {name: _abridge(field, items, characters) for name, field in fields}
+        case list():
+            return [_abridge(item, items, characters) for item in value[:items]]
+        case str() if len(value) > characters:
+            return value[:characters] + "…"
+    return value
+
+
+def _longest_list(value: Any) -> int:
+    if isinstance(value, dict):
+        return max(map(_longest_list, value.values()), default=0)
+    if isinstance(value, list):
+        return max([len(value), *map(_longest_list, value)])
+    return 0

@@ -1,0 +1,171 @@
+"""The configuration and environment that make OpenCode a model loop and nothing else."""
+
+import json
+import os
+import re
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+import attrs
+from pydantic import ValidationError
+
+from tjagent.protocol.base import Json, Wire
+from tjagent.protocol.chat import ModelInfo
+from tjagent.protocol.errors import StartupError, describe_invalid
+from tjagent.protocol.permissions import Rule
+from tjagent.settings import Settings
+
+AGENT = "tjagent"
+PLUGIN_ID = "tjagent.bridge"
+PROVIDER = "tjagent"
+SILENCE_SECONDS = 30
+
+# OpenCode's built-in tools, agents and providers are all plugins. These few are needed.
+_BUILT_INS = [
+    "-opencode.*",
+    *(f"opencode.config.{name}" for name in ("agent", "provider", "compaction", "image")),
+    *(f"opencode.config.{name}" for name in ("snapshot", "tool-output")),
+]
+_DISABLED = (
+    "MODELS_FETCH", "AUTOUPDATE", "FREE_MODELS", "PROJECT_CONFIG", "CLAUDE_CODE", "FILEWATCHER",
+    "FFF",
+)  # fmt: skip
+
+
+class OperatorConfig(Wire):
+    """The two parts of the operator's `opencode.json` that are used."""
+
+    providers: dict[str, Json] = {}
+    permissions: list[Rule] = []
+
+
+def read_operator_config(settings: Settings) -> OperatorConfig:
+    path = settings.opencode_config or Path("opencode.json")
+    if settings.opencode_config is None and not path.exists():
+        return OperatorConfig()
+    try:
+        return OperatorConfig.model_validate_json(path.read_text(encoding="utf-8-sig"))
+    except ValidationError as error:
+        raise StartupError(f"{path}: {describe_invalid(error)}") from None
+    except (OSError, UnicodeError) as error:
+        raise StartupError(f"OPENCODE_CONFIG {path} cannot be read: {error}") from None
+
+
+@attrs.frozen(kw_only=True)
+class Endpoint:
+    """An OpenAI-compatible endpoint, and the one model of it that we use."""
+
+    model: ModelInfo
+    base_url: str
+    api_key: str = attrs.field(repr=False)
+    context_tokens: int
+    silence_seconds: float = SILENCE_SECONDS
+    body: Json = attrs.Factory(dict)
+
+    def provider(self) -> Json:
+        model = {
+            "capabilities": {
+                "tools": True,
+                "input": ["text", "image"] if self.model.vision else ["text"],
+                "output": ["text"],
+            },
+            "limit": {
+                "context": self.context_tokens,
+                "output": min(8192, self.context_tokens // 8),
+            },
+            "body": self.body,
+        }
+        return {
+            "package": "@opencode/ai/providers/openai-compatible",
+            "settings": {"baseURL": self.base_url, "apiKey": "{env:AGENT_MODEL_API_KEY}"},
+            "compatibility": {"maxTokensField": "max_tokens"},
+            "models": {self.model.id: model},
+        }
+
+
+def named_endpoint(settings: Settings) -> Endpoint | None:
+    """The endpoint of AGENT_MODEL_BASE_URL, if that is set."""
+    if settings.agent_model_base_url is None:
+        return None
+    if (name := settings.agent_model) is None:
+        raise StartupError("AGENT_MODEL_BASE_URL is set, so AGENT_MODEL must name a model of it.")
+    key = settings.agent_model_api_key
+    return Endpoint(
+        model=ModelInfo(id=name, label=name, vision=settings.agent_model_vision),
+        base_url=settings.agent_model_base_url,
+        api_key=key.get_secret_value() if key else "none",
+        context_tokens=settings.agent_model_context_tokens,
+    )
+
+
+@attrs.frozen(kw_only=True)
+class Setup:
+    """All that an OpenCode server must be told in order to work for this service."""
+
+    settings: Settings
+    endpoint: Endpoint | None
+    providers: dict[str, Json]
+    tools: Sequence[str]
+    bridge_url: str
+    internal_token: str = attrs.field(repr=False)
+
+    @property
+    def default_model(self) -> str:
+        return self.endpoint.model.id if self.endpoint else str(self.settings.agent_model)
+
+    @property
+    def silence_seconds(self) -> float:
+        usual = self.endpoint.silence_seconds if self.endpoint else SILENCE_SECONDS
+        return self.settings.agent_model_timeout_seconds or usual
+
+    def config(self) -> Json:
+        """It names secrets as `{env:NAME}`, so it is safe to print."""
+        patience = dict.fromkeys(
+            ["headerTimeout", "chunkTimeout"], int(self.silence_seconds * 1000)
+        )
+        providers = self.providers | ({PROVIDER: self.endpoint.provider()} if self.endpoint else {})
+        plugin = {
+            "package": str(Path(__file__).parent / "plugin"),
+            "options": {"bridge": self.bridge_url, "tools": list(self.tools)},
+        }
+        return {
+            "default_agent": AGENT,
+            "agents": {AGENT: {"mode": "primary", "system": "Replaced at every step."}},
+            "update": "disable",
+            "share": "disabled",
+            "snapshots": False,
+            "compaction": {"buffer": "20%", "keep": {"tokens": 0}},
+            "tool_output": {"max_bytes": 1_000_000},
+            "providers": {
+                name: provider | {"settings": patience | provider.get("settings", {})}
+                for name, provider in providers.items()
+            },
+            # Only a deny rule removes Code Mode's `execute`, which runs a model's JavaScript.
+            "permissions": [
+                {"action": "*", "resource": "*", "effect": "deny"},
+                *({"action": name, "resource": "*", "effect": "allow"} for name in self.tools),
+            ],
+            "plugins": [*_BUILT_INS, plugin],
+        }
+
+    def environment(self) -> dict[str, str]:
+        """The part that holds no secret."""
+        bypass = os.environ.get("NO_PROXY") or os.environ.get("no_proxy")
+        return {
+            **{f"OPENCODE_DISABLE_{name}": "1" for name in _DISABLED},
+            "OPENCODE_CONFIG_CONTENT": json.dumps(self.config()),
+            "NO_PROXY": ",".join(filter(None, ["127.0.0.1", "localhost", "::1", bypass])),
+            # Each waiting tool and each model stream is an open request, and Bun stops at 256.
+            "BUN_CONFIG_MAX_HTTP_REQUESTS": "16384",
+        }
+
+    def secrets(self) -> dict[str, str]:
+        found = {name: os.environ[name] for name in self.provider_variables() if name in os.environ}
+        if self.endpoint:
+            found["AGENT_MODEL_API_KEY"] = self.endpoint.api_key
+        return found | {"AGENT_INTERNAL_TOKEN": self.internal_token}
+
+    def provider_variables(self) -> Collection[str]:
+        """The environment variables that the operator's providers refer to."""
+        listed = (name for provider in self.providers.values() for name in provider.get("env", []))
+        return {*listed, *re.findall(r"\{env:(\w+)\}", json.dumps(self.providers))}

@@ -1,0 +1,206 @@
+"""One prompt to OpenCode, and everything that comes of it, in order, on one channel."""
+
+import math
+from collections import deque
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Literal
+
+import attrs
+import trio
+
+from tjagent.opencode.client import Client, RuntimeLost, Unreachable, new_id
+from tjagent.opencode.config import AGENT
+from tjagent.opencode.history import Asked, Entry, as_examples, as_messages, as_prompt
+from tjagent.opencode.translate import (
+    STOPPED,
+    CallComplete,
+    CallKey,
+    CallRejected,
+    Failed,
+    Finished,
+    Happening,
+    Translator,
+)
+from tjagent.protocol.base import Json
+from tjagent.protocol.errors import Refusal
+
+
+@attrs.frozen
+class OfferedTool:
+    name: str
+    description: str
+    input: Json
+
+
+@attrs.frozen
+class Step:
+    """What the model is given at every step, besides the conversation."""
+
+    system: str
+    tools: Sequence[OfferedTool]
+    examples: Sequence[Entry] = ()
+    options: Json = attrs.Factory(dict)  # Such as temperature and maxTokens.
+
+
+@attrs.frozen
+class Stepping:
+    """OpenCode is about to ask the model."""
+
+    loaded_tools: Sequence[str]
+
+
+@attrs.define
+class ToolRequest:
+    """A call from the bridge, whose request waits for the run's answer."""
+
+    key: CallKey
+    tool: str
+    arguments: Json
+    result: str | None = None
+    settled: trio.Event = attrs.Factory(trio.Event)
+
+    def answer(self, result: str) -> None:
+        self.result = result
+        self.settled.set()
+
+
+Inbound = Json | ToolRequest | Stepping | Literal["gap", "lost"]
+
+
+def outside_run() -> Refusal:
+    return Refusal(409, "no_run", "That session has no run under way.")
+
+
+class Turn:
+    """With no `step`, the turn ends before the model is asked: a check that all else works."""
+
+    def __init__(
+        self, client: Client, session: str, model: Json, step: Step | None, silence_seconds: float
+    ) -> None:
+        self.session = session
+        self.model = model
+        self.succeeded = False
+        self._client = client
+        self._step = step
+        self._prompt_id = new_id("msg")
+        self._translator = Translator(silence_seconds)
+        # Unbounded, so that no run can hold up the feed which all of them share.
+        self._post, self._inbox = trio.open_memory_channel[Inbound](math.inf)
+        self._ready: deque[Happening | ToolRequest | Stepping] = deque()
+        self._requests: dict[CallKey, ToolRequest] = {}
+        self._early: dict[CallKey, ToolRequest] = {}
+        self._complete: set[CallKey] = set()
+        self._busy = False
+        self._closed = False
+
+    # For the feed and the bridge
+
+    def post(self, item: Inbound) -> None:
+        self._post.send_nowait(item)
+
+    def next_step(self, loaded_tools: Sequence[str]) -> Json:
+        """Raises Refusal once the run is over, which keeps a late prompt from the model."""
+        self.post(Stepping(loaded_tools))
+        if self._closed or self._step is None:
+            raise outside_run()
+        return {
+            "system": self._step.system,
+            "tools": [attrs.asdict(tool, recurse=False) for tool in self._step.tools],
+            "examples": as_examples(self._step.examples),
+            "options": self._step.options,
+        }
+
+    async def call(self, key: CallKey, tool: str, arguments: Json) -> str:
+        """Raises Refusal if the run ends first."""
+        if self._closed:
+            raise outside_run()
+        if key not in self._requests:
+            self._requests[key] = ToolRequest(key, tool, arguments)
+            self.post(self._requests[key])
+        request = self._requests[key]
+        await request.settled.wait()
+        if request.result is None:
+            raise outside_run()
+        return request.result
+
+    # For the run. These raise RuntimeLost.
+
+    async def create_session(self, history: Sequence[Entry]) -> None:
+        location = {"directory": self._client.directory}
+        info = {"id": self.session, "title": AGENT, "model": self.model, "location": location}
+        if not history:
+            await self._post_again_if_cut("/session", info)
+            return
+        unused = {"input": 0, "output": 0, "reasoning": 0, "cache": {"read": 0, "write": 0}}
+        blank = {"projectID": "", "cost": 0, "tokens": unused, "time": {"created": 0, "updated": 0}}
+        body = {"info": info | blank, "messages": as_messages(history, self.model)}
+        await self._client.request(
+            "POST", "/experimental/session/import", body | {"location": location}
+        )
+
+    async def prompt(self, asked: Asked) -> None:
+        self._busy = True
+        body = {"id": self._prompt_id, **as_prompt(asked)}
+        await self._post_again_if_cut(f"/session/{self.session}/prompt", body)
+
+    async def receive(self) -> Happening | ToolRequest | Stepping:
+        """The last is Finished or Failed."""
+        while not self._ready:
+            match item := await self._inbox.receive():
+                case "lost":
+                    self._take(STOPPED)
+                case "gap":
+                    await self._mend()
+                case ToolRequest() if item.key not in self._complete:
+                    self._early[item.key] = item  # The bridge has overtaken the feed.
+                case ToolRequest() | Stepping():
+                    self._ready.append(item)
+                case _:
+                    self._take(*self._translator.translate(item))
+        return self._ready.popleft()
+
+    async def close(self) -> None:
+        """Leave OpenCode idle, with no request to the model or to the bridge open."""
+        self._closed = True
+        try:
+            with suppress(RuntimeLost):
+                if self._busy:
+                    answer = await self._client.request(
+                        "POST", f"/session/{self.session}/interrupt"
+                    )
+                    while answer["interrupted"] and self._busy:
+                        await self.receive()
+        finally:
+            for request in self._requests.values():
+                request.settled.set()
+
+    def _take(self, *happenings: Happening | CallComplete) -> None:
+        for happening in happenings:
+            match happening:
+                case CallComplete(key):
+                    self._complete.add(key)
+                    if key in self._early:
+                        self._ready.append(self._early.pop(key))
+                    continue
+                case CallRejected(key) if key in self._requests:
+                    continue  # It reached us, so the run has its own result for it.
+                case Finished() | Failed():
+                    self._busy = False
+                    self.succeeded = isinstance(happening, Finished)
+            self._ready.append(happening)
+
+    async def _mend(self) -> None:
+        # In this order, so that a turn which ends between the two shows its end in the messages.
+        working = await self._client.is_busy(self.session)
+        messages = await self._client.messages_after(self.session, self._prompt_id)
+        self._take(*self._translator.mend(messages))
+        if self._busy and messages and not working:
+            self._take(STOPPED)
+
+    async def _post_again_if_cut(self, path: str, body: Json) -> None:
+        """OpenCode may close an idle connection just as we use it. Our ids make a repeat safe."""
+        try:
+            await self._client.request("POST", path, body)
+        except Unreachable:
+            await self._client.request("POST", path, body)
