@@ -4,11 +4,13 @@ from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
 from typing import Any
 
 import attrs
+import trio
 
 from tjagent.embedded.accounts import Accounts, Bearer
 from tjagent.embedded.projects import Project
 from tjagent.embedded.tasks.board import TaskBoard
 from tjagent.protocol.errors import Refusal
+from tjagent.protocol.server.auth import AccessToken
 from tjagent.protocol.server.operation import Operation, Request, Response
 from tjagent.settings import Settings
 
@@ -26,6 +28,12 @@ class Server:
     @property
     def project_ids(self) -> list[str]:
         return list(self.projects)
+
+    async def worker_token(self) -> AccessToken:
+        """For the worker that runs in the same process."""
+        seconds = self.settings.tjwater_token_seconds
+        token = await trio.to_thread.run_sync(self.accounts.mint_token, "worker", seconds)
+        return AccessToken(access_token=token, expires_in=seconds)
 
 
 @attrs.frozen

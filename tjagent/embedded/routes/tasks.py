@@ -85,7 +85,12 @@ async def claim_run(call: Call, request: ClaimRequest) -> Claim:
     claim = _by_run(call, request, lifecycle.claim, lease=_lease(call))
     board = call.server.tasks
     task, granted = await board.change(call.project.id, request.task_id, claim, "claimed")
-    return Claim(granted=granted, task=task)
+    return Claim(
+        granted=granted,
+        session_id=task.runs[-1].session_id or request.session_id,
+        lease_seconds=_lease(call).total_seconds(),
+        task=task,
+    )
 
 
 @handles(contract.HEARTBEAT)

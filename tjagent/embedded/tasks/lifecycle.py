@@ -8,7 +8,7 @@ and running from its first heartbeat. How it ends decides the task:
     complete, with neither       failed      likewise
     fail                         failed      likewise
     cancel                       cancelled   likewise
-    the lease runs out           queued again, or failed if that keeps happening
+    expiry, or agent shutdown    queued      or failed, if that keeps happening
 
 A write from a run must pass `_held`, which is the one place that fences off a superseded run.
 """
@@ -24,6 +24,7 @@ from tjagent.protocol.errors import Refusal, invalid, not_found
 from tjagent.protocol.outputs import Fault
 from tjagent.protocol.plans import Wait
 from tjagent.protocol.server.tasks import (
+    HELD,
     Answer,
     ClaimRequest,
     Execution,
@@ -41,8 +42,7 @@ from tjagent.protocol.server.tasks import (
 )
 
 MAX_RUNS = 100
-MAX_EXPIRIES_IN_A_ROW = 3
-HELD: tuple[RunStatus, ...] = ("claimed", "running")
+MAX_RECOVERIES_IN_A_ROW = 2
 
 
 def create(new: NewTask, kind: TaskKind, user: str | None, now: datetime) -> TaskDetail:
@@ -111,16 +111,14 @@ def complete(task: TaskDetail, now: datetime, request: Execution, user: str) -> 
 
 def fail(task: TaskDetail, now: datetime, request: Failure, user: str) -> TaskDetail:
     _held(task, now, request, user)
-    return _ended(task, now, "failed", "failed", Fault(code=request.code, message=request.message))
+    task = _ended(task, now, "failed", "failed", Fault(code=request.code, message=request.message))
+    return _recovered(task, now) if request.code == "shutdown" else task
 
 
 def expire(task: TaskDetail, now: datetime) -> TaskDetail:
     """For a task whose lease has run out."""
     fault = Fault(code="lease_expired", message="The agent that held this run fell silent.")
-    task = _ended(task, now, "expired", "failed", fault)
-    recent = task.runs[-MAX_EXPIRIES_IN_A_ROW:]
-    hopeless = [run.status for run in recent] == ["expired"] * MAX_EXPIRIES_IN_A_ROW
-    return task if hopeless or len(task.runs) >= MAX_RUNS else _queued(task, now, "recovery")
+    return _recovered(_ended(task, now, "expired", "failed", fault), now)
 
 
 def cancel(task: TaskDetail, now: datetime) -> TaskDetail:
@@ -186,6 +184,12 @@ def _unanswered(task: TaskDetail) -> list[Wait]:
     answered = {(given.wait_id, given.question) for given in task.answers}
     waits = task.plan.waits if task.plan else []
     return [wait for wait in waits if (wait.id, wait.question) not in answered]
+
+
+def _recovered(task: TaskDetail, now: datetime) -> TaskDetail:
+    """Run again what failed through no fault of its own, unless it seems to kill the agent."""
+    hopeless = all(run.cause == "recovery" for run in task.runs[-MAX_RECOVERIES_IN_A_ROW:])
+    return task if hopeless or len(task.runs) >= MAX_RUNS else _queued(task, now, "recovery")
 
 
 def _queued(task: TaskDetail, now: datetime, cause: RunCause) -> TaskDetail:

@@ -22,6 +22,7 @@ TaskKind = Literal["manual", "morning_report", "anomaly"]
 TaskStatus = Literal["queued", "running", "waiting", "completed", "failed", "cancelled"]
 RunStatus = Literal["queued", "claimed", "running", "completed", "failed", "expired", "cancelled"]
 RunCause = Literal["created", "retry", "answer", "recovery"]
+HELD: tuple[RunStatus, ...] = ("claimed", "running")  # Under a lease.
 
 
 class EventContext(Wire):
@@ -157,6 +158,8 @@ class ClaimRequest(Execution):
 
 class Claim(Wire):
     granted: bool = Field(description="false if this same user holds the run already")
+    session_id: str = Field(description="That of the claim that was granted")
+    lease_seconds: float = Field(gt=0, description="How long a claim or a heartbeat holds")
     task: TaskDetail
 
 
@@ -336,7 +339,7 @@ FAIL_RUN = Operation(
     name="fail_run",
     method="POST",
     path=f"{_RUN}/fail",
-    summary="End the run, and its task, as failed",
+    summary="End the run, and its task, as failed; after the code `shutdown` it is queued again",
     request=Failure,
     response=Task,
     scope=scopes.TASKS_EXECUTE,

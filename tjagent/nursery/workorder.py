@@ -1,0 +1,152 @@
+"""A background run's dealings with the Server: its claim, its heartbeat and its outcome.
+
+The Server alone decides which run of a task is active. Nothing here remembers or guesses that.
+"""
+
+import json
+import secrets
+
+import attrs
+import structlog
+import trio
+
+from tjagent.nursery.parts import Ask, User
+from tjagent.nursery.run import Run
+from tjagent.nursery.table import Resolve, Runs
+from tjagent.protocol import events as ev
+from tjagent.protocol.base import Json
+from tjagent.protocol.errors import Refusal, invalid
+from tjagent.protocol.server import tasks as contract
+from tjagent.protocol.server.tasks import (
+    HEARTBEAT_SECONDS,
+    HELD,
+    ClaimRequest,
+    Execution,
+    Failure,
+    OfTask,
+    TaskDetail,
+)
+from tjagent.store.sessions import Session
+from tjagent.tjwater import Credential, ServerClient
+
+LEASE_LOST = "lease_lost"
+RESEND_SECONDS = 1
+
+_BRIEF = {
+    "en": "Work order: {title}\n\n{instruction}\n\n{facts}"
+    "Call read_task, publish a plan, and investigate. Publish the plan again with each step's "
+    "status and evidence, then call submit_report: only a report completes the task. If you need "
+    "a person's decision, put it in the plan as a wait and stop; their answer starts a new run.",
+    "zh": "工单：{title}\n\n{instruction}\n\n{facts}"
+    "请先调用 read_task，发布计划并开展排查；再次发布计划，写明各步骤的状态与依据，"
+    "然后调用 submit_report，只有提交报告才能完成工单。如需人工决定，请在计划中列为 wait "
+    "并结束本次运行，得到答复后会再次运行。",
+}
+log = structlog.get_logger()
+
+
+@attrs.frozen
+class ClaimedRun:
+    """Implements `parts.WorkOrder`."""
+
+    _execution: Execution
+    _lease_seconds: float
+
+    @property
+    def ids(self) -> Json:
+        return self._execution.model_dump()
+
+    async def keep_lease(self, run: Run) -> None:
+        # A short lease must still outlast a failed beat.
+        interval = min(HEARTBEAT_SECONDS, self._lease_seconds / 3)
+        with trio.move_on_after(self._lease_seconds) as lease:
+            while True:
+                sent = trio.current_time()
+                if await self.beat(run):
+                    lease.deadline = sent + self._lease_seconds
+                await trio.sleep_until(sent + interval)
+        run.stop(LEASE_LOST, f"No heartbeat reached the Server for {self._lease_seconds:g} s.")
+
+    async def beat(self, run: Run) -> bool:
+        """Whether the Server took the heartbeat. If it denies the lease, the run is stopped."""
+        assert run.server
+        try:
+            await run.server.call(contract.HEARTBEAT, self._execution)
+        except Refusal as refusal:
+            if refusal.status in (403, 404, 409):
+                await run.fail(LEASE_LOST, f"The Server has ended this run. {refusal}")
+            log.warning("a heartbeat failed", cause=refusal.message)
+            return False
+        return True
+
+    async def report(self, run: Run, ending: ev.Done | ev.Error) -> None:
+        assert run.server
+        while not await self.send_outcome(run.parts.server, run.server.credential, ending):
+            await trio.sleep(RESEND_SECONDS)
+
+    async def send_outcome(
+        self, server: ServerClient, credential: Credential, ending: ev.Done | ev.Error
+    ) -> bool:
+        """False if it is worth another try. Undelivered, it is left to the lease's expiry."""
+        try:
+            if isinstance(ending, ev.Done):
+                await server.call(contract.COMPLETE_RUN, self._execution, credential)
+            elif ending.code != LEASE_LOST:
+                failure = Failure(**self.ids, code=ending.code[:128], message=ending.message[:2000])
+                await server.call(contract.FAIL_RUN, failure, credential)
+        except Refusal as refusal:
+            log.warning("a work order's outcome was not delivered", cause=refusal.message)
+            return refusal.status < 500
+        return True
+
+
+async def start_execution(runs: Runs, user: User, execution: Execution) -> str:
+    """Claim the run and start it, unless this user has already. Returns its session's id."""
+    parts = runs.parts
+    runs.check(user, Ask(message=[], language="en"))  # Claim only what can be started.
+    request = ClaimRequest(**dict(execution), session_id=f"task-{secrets.token_hex(12)}")
+    with trio.CancelScope(shield=True):  # A worker that hangs up must not strand a claimed run.
+        claim = await parts.server.call(contract.CLAIM_RUN, request, user.credential)
+        if not claim.granted:
+            return claim.session_id
+        order = ClaimedRun(execution, claim.lease_seconds)
+        message = [ev.TextPart(text=_brief(claim.task))]
+        try:
+            session = await parts.store.sessions.get_or_create(user.owner, request.session_id)
+            await runs.start(
+                user, session, Ask(message=message, language=claim.task.language, work_order=order)
+            )
+        except Refusal as refusal:
+            ending = ev.Error(code=refusal.code, message=refusal.message)
+            await order.send_outcome(parts.server, user.credential, ending)
+            raise
+    return request.session_id
+
+
+async def renew_credential(runs: Runs, session: Session, user: User) -> None:
+    """A worker's `{}`: the run takes this user's new token, asked for or not. Raises Refusal."""
+    run = runs.run_of(session)
+    if run is None or run.server is None:
+        raise Refusal(409, "run_not_active", "The session has no run under way.")
+    if run.ask.work_order is None:
+        raise invalid("request_id: needed, unless the session is a work order's")
+    ids = run.ask.work_order.ids
+    task = await runs.parts.server.call(contract.GET_TASK, OfTask(**ids), user.credential)
+    if not any(r.run_id == ids["run_id"] and r.status in HELD for r in task.runs):
+        raise Refusal(409, "run_not_active", "The Server no longer shows this run as active.")
+    run.server.credential = user.credential
+    if waiting := run.waiters.key_of(Credential):
+        await runs.deliver(session, Resolve(waiting, user.credential))
+
+
+def _brief(task: TaskDetail) -> str:
+    facts = {
+        "event": task.context.model_dump(mode="json", exclude_defaults=True),
+        "answers": [{"question": given.question, "answer": given.answer} for given in task.answers],
+    }
+    known = {name: value for name, value in facts.items() if value}
+    return _BRIEF[task.language].format(
+        title=task.title,
+        instruction=task.instruction,
+        facts=f"{json.dumps(known, ensure_ascii=False)}\n\n" if known else "",
+    )
