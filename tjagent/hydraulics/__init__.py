@@ -1,0 +1,1 @@
+"""The analyses. They know nothing of HTTP, language models or runs, and run in workers."""

@@ -1,0 +1,230 @@
+"""Makes a scenario's changes to an open model, each for its own period."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+
+import attrs
+from epanet import toolkit as en
+
+from tjagent.hydraulics import controls
+from tjagent.hydraulics.engine import Engine
+from tjagent.hydraulics.inp import fits_engine
+from tjagent.hydraulics.network import Link, Network
+from tjagent.hydraulics.rules import add_rule, governed_links
+from tjagent.hydraulics.toolkit import Buffer
+from tjagent.protocol.server import scenarios as kinds
+from tjagent.protocol.server.scenarios import Change, Quality, Scenario
+from tjagent.protocol.units import convert
+
+NEVER = 2**31
+_NO_DEMAND = 1e-9  # The toolkit refuses a multiplier of 0, and it could not be undone.
+
+
+def seconds(hour: float | str) -> int:
+    return round(float(hour) * 3600)
+
+
+def period(change: kinds.Timed) -> range:
+    return range(seconds(change.from_hour or 0), seconds(change.to_hour or 0) or NEVER)
+
+
+def is_timed(change: kinds.Timed) -> bool:
+    return period(change) != range(NEVER)
+
+
+def with_new_pipes(network: Network, changes: Sequence[Change]) -> Network:
+    added = tuple(
+        Link(
+            id=change.id,
+            kind="pipe",
+            type="PIPE",
+            start=network.node(change.from_node),
+            end=network.node(change.to_node),
+            length_m=change.length_m or 0,
+            diameter_mm=change.diameter_mm,
+            roughness=change.roughness or 0,
+            open=not is_timed(change),
+        )
+        for change in changes
+        if isinstance(change, kinds.AddPipe)
+    )
+    return attrs.evolve(network, links=network.links + added) if added else network
+
+
+def leak_nodes(network: Network, name: str) -> list[int]:
+    """A junction, or the junctions at a link's ends. A junction wins where both have the id."""
+    if name in network.node_at or name not in network.link_at:
+        return [network.node(name, "junction")]
+    link = network.links[network.link(name)]
+    return [end for end in (link.start, link.end) if network.nodes[end].kind == "junction"]
+
+
+def demand_nodes(network: Network, name: str) -> list[int]:
+    """A junction, or all that have this tag."""
+    tagged = (at for at in network.group("junctions").tolist() if network.nodes[at].tag == name)
+    return (name not in network.node_at and list(tagged)) or [network.node(name, "junction")]
+
+
+class Schedule:
+    """Sets an engine up for a scenario. Call it before each solve, for the timed changes."""
+
+    def __init__(self, engine: Engine, scenario: Scenario) -> None:
+        self._engine = engine
+        self._governed = governed_links(scenario.changes)
+        self._timed = [change for change in scenario.changes if is_timed(change)]
+        self._undo = ExitStack()
+        self.times = {t for c in self._timed for t in (period(c).start, period(c).stop)} - {NEVER}
+        if scenario.start_hour:
+            controls.start_later(engine, seconds(scenario.start_hour))
+        if scenario.pressure_driven:
+            engine.drive_by_pressure()
+        if scenario.quality:
+            _choose_quality(engine, scenario.quality)
+        _add_pipes(engine, with_new_pipes(engine.network, scenario.changes))
+        # A closure comes last, so that no other change to the same link opens it again.
+        self._timed.sort(key=lambda change: change.type == "close_link")
+        for change in sorted(scenario.changes, key=lambda change: change.type == "close_link"):
+            if not is_timed(change):
+                self._apply(change, ExitStack())
+
+    def __call__(self, now: int) -> None:
+        if now not in self.times:
+            return
+        # Undoing all and redoing those that still hold keeps overlapping periods right.
+        self._undo.close()
+        for change in self._timed:
+            once = isinstance(change, kinds.TankLevel)
+            if now == period(change).start if once else now in period(change):
+                self._apply(change, self._undo)
+
+    def _apply(self, change: Change, undo: ExitStack) -> None:
+        engine, network, units = self._engine, self._engine.network, self._engine.units
+        match change:
+            case kinds.SetStatus(type="close_link") | kinds.PumpSpeed(speed=0):
+                controls.hold_closed(engine, network.link(change.id), undo)
+            case kinds.SetStatus() | kinds.AddPipe():
+                controls.hold_open(engine, network.link(change.id), undo)
+            case kinds.PumpSpeed():
+                controls.hold_setting(engine, network.link(change.id), change.speed, undo)
+            case kinds.ValveSetting():
+                link = network.link(change.id)
+                setting = float(change.setting) / units.setting(network.links[link].type)
+                controls.hold_setting(engine, link, setting, undo)
+            case kinds.SetDiameter():
+                diameter = change.diameter_mm / units.diameter
+                controls.set_link_value(
+                    engine, network.link(change.id), en.DIAMETER, diameter, undo
+                )
+            case kinds.SetRoughness():
+                every = change.id not in network.link_at
+                roughness = change.roughness / units.roughness
+                for link in network.group("pipes").tolist() if every else [network.link(change.id)]:
+                    controls.set_link_value(engine, link, en.ROUGHNESS, roughness, undo)
+            case kinds.ScaleDemand():
+                factor = max(change.factor, _NO_DEMAND)
+                _scale_demand(engine, change.id, factor)
+                undo.callback(_scale_demand, engine, change.id, 1 / factor)
+            case kinds.AddDemand():
+                node = network.node(change.id)
+                engine.add_demand(node, change.flow_lps)
+                undo.callback(engine.add_demand, node, -change.flow_lps)
+            case kinds.Leak(coefficient=float(coefficient)):
+                nodes = leak_nodes(network, change.id)
+                for node in nodes:
+                    undo.callback(engine.set_emitter, node, engine.emitter(node))
+                    engine.set_emitter(node, engine.emitter(node) + coefficient / len(nodes))
+            case kinds.PumpCurve():
+                _set_pump_curve(engine, change)
+            case kinds.TankLevel():
+                engine.set_tank_level(network.node(change.id), change.level_m)
+            case kinds.SourceHead():
+                _set_source_head(engine, change, undo)
+            case kinds.QualitySource():
+                _set_quality_source(engine, change, undo)
+            case kinds.Rule():
+                add_rule(engine, change, self._governed, undo)
+            case _:
+                raise ValueError(f"{change.type} has not been resolved")
+
+
+def _add_pipes(engine: Engine, network: Network) -> None:
+    handle, units = engine.handle, engine.units
+    for pipe in network.links[len(engine.network.links) :]:
+        name = pipe.id if fits_engine(pipe.id) else engine.new_id()
+        ends = (en.getnodeid(handle, node + 1) for node in (pipe.start, pipe.end))
+        index = en.addlink(handle, name, en.PIPE, *ends)
+        en.setpipedata(
+            handle,
+            index,
+            pipe.length_m / units.length,
+            pipe.diameter_mm / units.diameter,
+            pipe.roughness / units.roughness,
+            0,
+        )
+        en.setlinkvalue(handle, index, en.INITSTATUS, int(pipe.open))
+    engine.network = network
+
+
+def _scale_demand(engine: Engine, name: str, factor: float) -> None:
+    if name == "junctions":
+        engine.scale_demands(factor)
+        return
+    for node in demand_nodes(engine.network, name):
+        for category in engine.own_demands(node):
+            demand = en.getbasedemand(engine.handle, node + 1, category)
+            en.setbasedemand(engine.handle, node + 1, category, demand * factor)
+
+
+def _set_pump_curve(engine: Engine, change: kinds.PumpCurve) -> None:
+    handle, count = engine.handle, len(change.points)
+    flows, heads = Buffer(count), Buffer(count)
+    flows.values[:] = [flow / engine.units.flow for flow, _ in change.points]
+    heads.values[:] = [head / engine.units.length for _, head in change.points]
+    en.addcurve(handle, engine.new_id())
+    curve = en.getcount(handle, en.CURVECOUNT)
+    en.setcurve(handle, curve, flows.raw, heads.raw, count)
+    en.setheadcurveindex(handle, engine.network.link(change.id) + 1, curve)
+
+
+def _set_source_head(engine: Engine, change: kinds.SourceHead, undo: ExitStack) -> None:
+    handle, index = engine.handle, engine.network.node(change.id) + 1
+    undo.callback(
+        en.setnodevalue, handle, index, en.PATTERN, en.getnodevalue(handle, index, en.PATTERN)
+    )
+    head = en.getnodevalue(handle, index, en.ELEVATION)
+    undo.callback(en.setnodevalue, handle, index, en.TANKLEVEL, head)
+    en.setnodevalue(handle, index, en.PATTERN, 0)
+    en.setnodevalue(handle, index, en.TANKLEVEL, change.head_m / engine.units.length)
+
+
+def _set_quality_source(engine: Engine, change: kinds.QualitySource, undo: ExitStack) -> None:
+    handle, index = engine.handle, engine.network.node(change.id) + 1
+    source = {
+        en.SOURCETYPE: en.SETPOINT,
+        en.SOURCEPAT: 0,
+        en.SOURCEQUAL: change.concentration_mg_l / concentration_unit(engine),
+    }
+    for which, value in source.items():
+        try:
+            before = en.getnodevalue(handle, index, which)
+        except Exception:  # The toolkit's only way to say that the node has no source.
+            before = 0
+        en.setnodevalue(handle, index, which, value)
+        undo.callback(en.setnodevalue, handle, index, which, before)
+
+
+def concentration_unit(engine: Engine) -> float:
+    """How many mg/L one of the file's units of concentration is."""
+    is_micro = en.getqualinfo(engine.handle)[2].lower().startswith("ug")
+    return convert(1, "ug/L", "mg/L") if is_micro else 1
+
+
+def _choose_quality(engine: Engine, quality: Quality) -> None:
+    handle = engine.handle
+    wanted = {"age": en.AGE, "chemical": en.CHEM, "trace": en.TRACE}[quality.type]
+    if wanted == en.getqualtype(handle)[0] != en.TRACE:
+        return
+    node = en.getnodeid(handle, engine.network.node(quality.node) + 1) if quality.node else ""
+    en.setqualtype(handle, wanted, "Chemical", "mg/L", node)
+    for index in range(1, len(engine.network.nodes) + 1):  # They were of another substance.
+        en.setnodevalue(handle, index, en.INITQUAL, 0)

@@ -1,0 +1,190 @@
+"""Overrules what a model's controls, rules and patterns do to a link.
+
+A link that is merely set closed would be opened again by them. Each function takes an `undo`
+stack, which puts things back when a change's period ends.
+"""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+
+from epanet import toolkit as en
+
+from tjagent.hydraulics.engine import Engine
+from tjagent.hydraulics.reading import indexes
+from tjagent.hydraulics.toolkit import Buffer
+from tjagent.protocol.units import DAY_S
+
+# An order is CLOSED, OPEN or a setting in the file's units.
+CLOSED: float = en.SET_CLOSED
+OPEN: float = en.SET_OPEN
+Rewrite = Callable[[float], float]
+
+_STATE_CLOSED = 2  # By an order, and not just by a full tank or a reversed flow.
+_PINHOLE_MM = 0.5
+
+
+def hold_closed(engine: Engine, link: int, undo: ExitStack) -> None:
+    if engine.network.links[link].type == "CV":
+        if engine.running:
+            return _pinch(engine, link, undo)
+        en.setlinktype(engine.handle, link + 1, en.PIPE, en.UNCONDITIONAL)
+    return _overrule(engine, link, lambda _: CLOSED, undo)
+
+
+def hold_open(engine: Engine, link: int, undo: ExitStack) -> None:
+    match engine.network.links[link].type:
+        case "CV":
+            pass  # It opens by itself.
+        case "PUMP":
+            _overrule(engine, link, lambda order: OPEN if order == CLOSED else order, undo)
+        case _:
+            _overrule(engine, link, lambda _: OPEN, undo)
+
+
+def hold_setting(engine: Engine, link: int, setting: float, undo: ExitStack) -> None:
+    """Use this speed or setting whenever the link is on. One that nothing switches is turned on."""
+    switched = is_controlled(engine, link)
+    _overrule(engine, link, lambda order: CLOSED if switched and order == CLOSED else setting, undo)
+
+
+def is_controlled(engine: Engine, link: int) -> bool:
+    values = (en.LINK_INCONTROL, en.LINKPATTERN)
+    return any(en.getlinkvalue(engine.handle, link + 1, value) for value in values)
+
+
+def _pinch(engine: Engine, link: int, undo: ExitStack) -> None:
+    """The toolkit neither closes a check valve nor changes its type during a run."""
+    set_link_value(engine, link, en.DIAMETER, _PINHOLE_MM / engine.units.diameter, undo)
+    engine.pinched.append(link)
+    undo.callback(engine.pinched.remove, link)
+
+
+def set_link_value(engine: Engine, link: int, which: int, value: float, undo: ExitStack) -> None:
+    before = en.getlinkvalue(engine.handle, link + 1, which)
+    en.setlinkvalue(engine.handle, link + 1, which, value)
+    undo.callback(en.setlinkvalue, engine.handle, link + 1, which, before)
+
+
+def _overrule(engine: Engine, link: int, rewrite: Rewrite, undo: ExitStack) -> None:
+    before, since = _standing_order(engine, link), engine.now
+    undo.callback(lambda: _give(engine, link, _missed_order(engine, link, since, before)))
+    if is_controlled(engine, link):
+        _rewrite_controls(engine, link, rewrite, undo)
+        _rewrite_rules(engine, link, rewrite, undo)
+        _rewrite_speed_pattern(engine, link, rewrite, undo)
+    _give(engine, link, rewrite(before))
+
+
+def _standing_order(engine: Engine, link: int) -> float:
+    handle, element = engine.handle, engine.network.links[link]
+    if engine.running:
+        closed = en.getlinkvalue(handle, link + 1, en.PUMP_STATE) == _STATE_CLOSED
+        setting = en.getlinkvalue(handle, link + 1, en.SETTING)
+    else:
+        closed = en.getlinkvalue(handle, link + 1, en.INITSTATUS) == en.CLOSED
+        setting = en.getlinkvalue(handle, link + 1, en.INITSETTING)
+    if element.kind == "pipe" or element.type == "GPV" or not setting:
+        return CLOSED if closed or element.kind == "pump" else OPEN
+    # A running valve that has a setting may have closed by itself.
+    return CLOSED if closed and (element.kind == "pump" or not engine.running) else float(setting)
+
+
+def _missed_order(engine: Engine, link: int, since: int, default: float) -> float:
+    """The last order that a timer gave while it was overruled. Level controls repeat theirs."""
+    orders = [(since - 1, default)]
+    for index, control in enumerate(engine.network.controls, 1):
+        if control.link == link and control.node is None:
+            _, _, setting, _, time = en.getcontrol(engine.handle, index)
+            if control.kind == "clock":
+                clock = en.gettimeparam(engine.handle, en.STARTTIME) + engine.now
+                time = engine.now - (clock - time) % DAY_S
+            if since <= time <= engine.now:
+                orders.append((time, _order(engine, link, setting)))
+    return max(orders, key=lambda order: order[0])[1]
+
+
+def _order(engine: Engine, link: int, setting: float) -> float:
+    return CLOSED if setting == 0 and engine.network.links[link].kind == "pump" else setting
+
+
+def _give(engine: Engine, link: int, order: float) -> None:
+    if order in (CLOSED, OPEN):
+        engine.set_open(link, order == OPEN)
+    else:
+        setting = en.SETTING if engine.running else en.INITSETTING
+        if engine.network.links[link].kind == "pump":
+            engine.set_open(link, True)
+        en.setlinkvalue(engine.handle, link + 1, setting, order)
+
+
+def _rewrite_controls(engine: Engine, link: int, rewrite: Rewrite, undo: ExitStack) -> None:
+    handle = engine.handle
+    for index, control in enumerate(engine.network.controls, 1):
+        if control.link == link and is_enabled(engine, index):
+            kind, target, setting, node, value = before = en.getcontrol(handle, index)
+            order = rewrite(_order(engine, link, setting))
+            en.setcontrol(handle, index, kind, target, order, node, value)
+            undo.callback(en.setcontrol, handle, index, *before)
+
+
+def is_enabled(engine: Engine, control_index: int) -> bool:
+    enabled = en.intArray(1)
+    en.getcontrolenabled(engine.handle, control_index, enabled)
+    return bool(enabled[0])
+
+
+def _rewrite_rules(engine: Engine, link: int, rewrite: Rewrite, undo: ExitStack) -> None:
+    handle = engine.handle
+    statuses = {CLOSED: en.R_IS_CLOSED, OPEN: en.R_IS_OPEN}
+    orders = {status: order for order, status in statuses.items()}
+    for rule in indexes(handle, en.RULECOUNT):
+        _, then_count, else_count, _ = en.getrule(handle, rule)
+        for count, read, write in (
+            (then_count, en.getthenaction, en.setthenaction),
+            (else_count, en.getelseaction, en.setelseaction),
+        ):
+            for action in range(1, count + 1):
+                target, status, setting = before = read(handle, rule, action)
+                if target == link + 1:
+                    order = rewrite(orders.get(status) or _order(engine, link, setting))
+                    after = (statuses[order], en.MISSING) if order in statuses else (-1, order)
+                    write(handle, rule, action, target, *after)
+                    undo.callback(write, handle, rule, action, *before)
+
+
+def _rewrite_speed_pattern(engine: Engine, link: int, rewrite: Rewrite, undo: ExitStack) -> None:
+    handle = engine.handle
+    if not (pattern := int(en.getlinkvalue(handle, link + 1, en.LINKPATTERN))):
+        return
+    periods = range(1, en.getpatternlen(handle, pattern) + 1)
+    orders = (rewrite(en.getpatternvalue(handle, pattern, period) or CLOSED) for period in periods)
+    speeds = Buffer(len(periods))
+    speeds.values[:] = [{CLOSED: 0, OPEN: 1}.get(order, order) for order in orders]
+    en.addpattern(handle, engine.new_id())
+    copy = en.getcount(handle, en.PATCOUNT)
+    en.setpattern(handle, copy, speeds.raw, len(periods))
+    set_link_value(engine, link, en.LINKPATTERN, copy, undo)
+
+
+def start_later(engine: Engine, seconds: int) -> None:
+    """Begin the run this far into the model's patterns, clock and timers."""
+    handle = engine.handle
+    en.settimeparam(handle, en.PATTERNSTART, en.gettimeparam(handle, en.PATTERNSTART) + seconds)
+    en.settimeparam(handle, en.STARTTIME, (engine.network.start_clock_s + seconds) % DAY_S)
+    timers = [
+        (c.value, index) for index, c in enumerate(engine.network.controls, 1) if c.kind == "time"
+    ]
+    for time, index in sorted(timers):
+        if not is_enabled(engine, index):
+            continue
+        kind, target, setting, node, _ = en.getcontrol(handle, index)
+        if time >= seconds:
+            en.setcontrol(handle, index, kind, target, setting, node, time - seconds)
+        else:
+            _give(engine, target - 1, _order(engine, target - 1, setting))
+            en.setcontrolenabled(handle, index, en.FALSE)
+    for rule in indexes(handle, en.RULECOUNT):
+        for premise in range(1, en.getrule(handle, rule)[0] + 1):
+            *_, variable, _, _, time = en.getpremise(handle, rule, premise)
+            if variable == en.R_TIME:
+                en.setpremisevalue(handle, rule, premise, time - seconds)

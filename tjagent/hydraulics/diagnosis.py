@@ -1,0 +1,103 @@
+"""The solver's warnings in plain words. The toolkit itself says only "WARNING"."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from epanet import toolkit as en
+
+from tjagent.hydraulics.engine import Engine, SolverStopped
+from tjagent.hydraulics.notes import Text, some_of
+
+_VALVE_CANNOT_DELIVER = (6, 7)  # The toolkit's states for an FCV's flow and for a pressure.
+_NEGATIVE_M = -0.05
+EMPTY_M = 0.001
+
+_WORDING: dict[str, Text] = {
+    "unbalanced": (
+        "The system did not balance at hour {hour}, so results from there on are unreliable.",
+        "第 {hour} 小时水力计算不收敛，此后的结果不可靠。",
+    ),
+    "cut_off": (
+        "{count} demand junction(s) have no path to a source, first at hour {hour}: {ids}.",
+        "{count} 个用水节点与水源断开，最早在第 {hour} 小时：{ids}。",
+    ),
+    "negative": (
+        "Negative pressure at {count} demand junction(s), first at hour {hour}: {ids}.",
+        "{count} 个用水节点出现负压，最早在第 {hour} 小时：{ids}。",
+    ),
+    "empty": (
+        "Tank(s) {ids} run empty, first at hour {hour}.",
+        "水池 {ids} 放空，最早在第 {hour} 小时。",
+    ),
+    "pump": (
+        "Pump(s) {ids} cannot deliver the head or flow asked of them, first at hour {hour}.",
+        "水泵 {ids} 达不到所需的扬程或流量，最早在第 {hour} 小时。",
+    ),
+    "valve": (
+        "Valve(s) {ids} cannot hold their setting, first at hour {hour}.",
+        "阀门 {ids} 无法维持设定值，最早在第 {hour} 小时。",
+    ),
+}
+
+
+class Diagnosis:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._found: dict[str, tuple[int, dict[str, None]]] = {}  # Kind -> first time, and ids.
+        self._stop: list[Text] = []
+
+    def examine(self) -> None:
+        """Look at the instant that was just solved. Cheap unless the solver warned."""
+        engine, network = self._engine, self._engine.network
+        if not engine.warned:
+            return
+        if not engine.balanced:
+            self._note("unbalanced", [""])
+        served = network.group("demand_junctions")
+        self._note("negative", network.node_ids(served[engine.pressures()[served] < _NEGATIVE_M]))
+        states = engine.link_values(en.PUMP_STATE)
+        pumps, valves = network.group("pumps"), network.group("valves")
+        failing = np.isin(states[pumps], (en.PUMP_XHEAD, en.PUMP_XFLOW))
+        self._note("pump", network.link_ids(pumps[failing]))
+        self._note(
+            "valve", network.link_ids(valves[np.isin(states[valves], _VALVE_CANNOT_DELIVER)])
+        )
+
+    def examine_supply(self, pressures: np.ndarray, cut_off: np.ndarray) -> None:
+        """Under pressure-driven demand the solver warns of neither of these."""
+        network = self._engine.network
+        served = network.group("demand_junctions")
+        self._note("cut_off", network.node_ids(served[cut_off[served]].tolist()))
+        tanks = ((at, network.nodes[at]) for at in network.group("tanks").tolist())
+        if self._engine.now:
+            self._note(
+                "empty",
+                [
+                    n.id
+                    for at, n in tanks
+                    if n.tank and pressures[at] < n.tank.min_level_m + EMPTY_M
+                ],
+            )
+
+    def stopped(self, stop: SolverStopped) -> None:
+        hour = f"{stop.seconds / 3600:.4g}"
+        self._stop = [
+            (
+                f"{stop.message} There are no results from then on.",
+                f"计算在第 {hour} 小时中止（{stop.cause}），此后没有结果。",
+            )
+        ]
+
+    def _note(self, kind: str, ids: Iterable[str]) -> None:
+        if named := dict.fromkeys(ids):
+            self._found.setdefault(kind, (self._engine.now, {}))[1].update(named)
+
+    def warnings(self) -> list[Text]:
+        texts = list(self._stop)
+        for kind, (english, chinese) in _WORDING.items():
+            if kind in self._found:
+                first, ids = self._found[kind]
+                facts = {"hour": f"{round(first / 3600, 2):g}", "count": len(ids)}
+                facts["ids"] = some_of(list(ids))
+                texts.append((english.format_map(facts), chinese.format_map(facts)))
+        return texts

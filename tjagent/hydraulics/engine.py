@@ -1,0 +1,279 @@
+"""An open EPANET model that speaks m, mm, L/s and seconds, whatever its file's units."""
+
+import bisect
+import contextlib
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
+
+import numpy as np
+from epanet import toolkit as en
+
+from tjagent.hydraulics.network import Network, components
+from tjagent.hydraulics.reading import indexes
+from tjagent.hydraulics.toolkit import Buffer, FileUnits, Floats, Handle, Mask
+from tjagent.protocol.errors import Refusal
+
+# Pressure-driven demand: none at 0 m, all of it at 20 m, and the square root between.
+FULL_SUPPLY_M = 20
+SUPPLY_EXPONENT = 0.5
+_ANY_PRESSURE_M = 0.2  # The toolkit wants at least 0.1 of the file's pressure unit.
+
+
+class SolverStopped(Refusal):
+    def __init__(self, seconds: int, cause: str) -> None:
+        message = f"The run stopped at hour {seconds / 3600:g}: {cause}."
+        super().__init__(422, "solver_stopped", message)
+        self.args = (seconds, cause)  # So that it survives pickling.
+        self.seconds = seconds
+        self.cause = cause
+
+
+class Engine:
+    """Nodes and links are named by their positions in `network`. The toolkit counts from 1."""
+
+    def __init__(self, handle: Handle, network: Network) -> None:
+        self.handle = handle
+        self.network = network
+        self.units = FileUnits.of(handle)
+        self.running = False
+        self.warned = False  # By the latest solve.
+        self.pinched: list[int] = []  # Check valves that stand for closed ones: see `controls`.
+        self._added_demands: dict[int, tuple[int, float]] = {}  # Node -> its category and L/s.
+        self._cut_off: tuple[bytes, Mask] = (b"", network.islands)
+        self._parts = 0
+        en.setoption(handle, en.EMITBACKFLOW, 0)
+
+    def start(self) -> None:
+        self._tie_islands()
+        en.openH(self.handle)
+        en.initH(self.handle, en.NOSAVE)
+        self.running = True
+
+    def steps(
+        self,
+        until_s: int,
+        stops: Iterable[int] = (),
+        *,
+        quality: bool = False,
+        before_solve: Callable[[int], None] | None = None,
+    ) -> Iterator[int]:
+        """Solve and yield each of the solver's times, which include `stops`.
+
+        Raises SolverStopped.
+        """
+        handle = self.handle
+        ahead = sorted({*stops, until_s})
+        en.settimeparam(handle, en.DURATION, until_s)
+        self.start()
+        if quality:
+            en.openQ(handle)
+            en.initQ(handle, en.NOSAVE)
+        now = 0
+        while True:
+            if before_solve:
+                before_solve(now)
+            self.solve()
+            if quality:
+                en.runQ(handle)
+            yield now
+            if now >= until_s:
+                return
+            now += self._advance(ahead[bisect.bisect_right(ahead, now)] - now)
+            if quality:
+                en.nextQ(handle)
+
+    def run_to(self, seconds: int) -> None:
+        for _ in self.steps(seconds):
+            pass
+
+    def _advance(self, at_most: int) -> int:
+        handle = self.handle
+        usual = en.gettimeparam(handle, en.HYDSTEP)
+        if at_most >= usual:
+            return int(en.nextH(handle))
+        quality_step = en.gettimeparam(handle, en.QUALSTEP)
+        en.settimeparam(handle, en.HYDSTEP, at_most)
+        step = int(en.nextH(handle))
+        en.settimeparam(handle, en.HYDSTEP, usual)
+        en.settimeparam(handle, en.QUALSTEP, quality_step)
+        return step
+
+    @property
+    def now(self) -> int:
+        return int(en.gettimeparam(self.handle, en.HTIME))
+
+    def solve(self) -> None:
+        """Solve the present instant, again if need be. Raises SolverStopped."""
+        self._run_solver()
+        if self.warned and not self.pressure_driven and self.demands()[self.cut_off()].any():
+            # A fixed demand would be sucked through the closed link, at a head of minus millions.
+            self.drive_by_pressure(_ANY_PRESSURE_M)
+            self._run_solver()
+            self.drive_by_demand()
+        if en.gettimeparam(self.handle, en.HALTFLAG):
+            cause = "the system did not balance, and the model's options say `Unbalanced Stop`"
+            raise SolverStopped(self.now, cause)
+
+    def _run_solver(self) -> None:
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            try:
+                en.runH(self.handle)
+            except Exception as error:
+                raise SolverStopped(self.now, str(error).partition(": ")[2]) from None
+        self.warned = bool(caught)
+
+    @property
+    def balanced(self) -> bool:
+        error = en.getstatistic(self.handle, en.RELATIVEERROR)
+        return bool(error <= en.getoption(self.handle, en.ACCURACY))
+
+    def _tie_islands(self) -> None:
+        """One junction with no link to a source makes the whole system singular."""
+        network, handle = self.network, self.handle
+        if not network.islands.any():
+            return
+        parts = components(len(network.nodes), network.starts, network.ends)
+        islands = np.flatnonzero(network.islands)
+        source = en.getnodeid(handle, int(network.sources[0]) + 1)
+        for node in islands[np.unique(parts[islands], return_index=True)[1]].tolist():
+            tie = en.addlink(handle, self.new_id(), en.PIPE, source, en.getnodeid(handle, node + 1))
+            en.setlinkvalue(handle, tie, en.INITSTATUS, en.CLOSED)
+
+    def new_id(self) -> str:
+        """A name for a pipe, pattern, curve or rule of ours. An exported model may have some."""
+        self._parts += 1
+        kinds = (en.LINKCOUNT, en.PATCOUNT, en.CURVECOUNT, en.RULECOUNT)
+        return f"added~{sum(en.getcount(self.handle, kind) for kind in kinds)}.{self._parts}"
+
+    # Reading the present instant
+
+    @cached_property
+    def _buffer(self) -> Buffer:
+        counts = (en.getcount(self.handle, count) for count in (en.NODECOUNT, en.LINKCOUNT))
+        return Buffer(max(counts))
+
+    def node_values(self, value: int, factor: float = 1) -> Floats:
+        en.getnodevalues(self.handle, value, self._buffer.raw)
+        return self._buffer.values[: len(self.network.nodes)] * factor
+
+    def link_values(self, value: int, factor: float = 1) -> Floats:
+        en.getlinkvalues(self.handle, value, self._buffer.raw)
+        return self._buffer.values[: len(self.network.links)] * factor
+
+    def heads(self) -> Floats:
+        return self.node_values(en.HEAD, self.units.length)
+
+    def pressures(self) -> Floats:
+        """Head above the ground, which is a tank's level; 0 where a node is cut off."""
+        pressures = self.heads() - self.network.elevations
+        pressures[self.cut_off()] = 0
+        pressures[self.network.group("reservoirs")] = 0
+        return pressures
+
+    def demands(self) -> Floats:
+        """With what leaks there. A tank's or reservoir's is the flow into it."""
+        return self.node_values(en.DEMAND, self.units.flow)
+
+    def flows(self) -> Floats:
+        return self.link_values(en.FLOW, self.units.flow)
+
+    def open_links(self) -> Mask:
+        open_links = self.link_values(en.STATUS) > 0
+        open_links[self.pinched] = False
+        return open_links
+
+    def cut_off(self, open_links: Mask | None = None) -> Mask:
+        """Pass `open_links()` where it is at hand, to save reading it again."""
+        open_links = self.open_links() if open_links is None else open_links
+        if (key := open_links.tobytes()) != self._cut_off[0]:
+            self._cut_off = key, self.network.cut_off(open_links)
+        return self._cut_off[1]
+
+    # Changing it
+
+    @property
+    def pressure_driven(self) -> bool:
+        return bool(en.getdemandmodel(self.handle)[0] == en.PDA)
+
+    def drive_by_pressure(self, full_supply_m: float = FULL_SUPPLY_M) -> None:
+        required = full_supply_m / self.units.pressure
+        en.setdemandmodel(self.handle, en.PDA, 0, max(required, 0.11), SUPPLY_EXPONENT)
+
+    def drive_by_demand(self) -> None:
+        en.setdemandmodel(self.handle, en.DDA, *en.getdemandmodel(self.handle)[1:])
+
+    def set_tank_level(self, node: int, metres: float) -> None:
+        lowest, highest = (
+            en.getnodevalue(self.handle, int(node) + 1, bound)
+            for bound in (en.MINLEVEL, en.MAXLEVEL)
+        )
+        level = min(max(metres / self.units.length, lowest + 1e-9), highest - 1e-9)
+        en.setnodevalue(self.handle, int(node) + 1, en.TANKLEVEL, level)
+
+    def set_open(self, link: int, is_open: bool) -> None:
+        status = en.STATUS if self.running else en.INITSTATUS
+        en.setlinkvalue(self.handle, int(link) + 1, status, int(is_open))
+
+    def emitter(self, node: int) -> float:
+        return float(en.getnodevalue(self.handle, int(node) + 1, en.EMITTER) * self._emitter_unit)
+
+    def set_emitter(self, node: int, lps_at_one_metre: float) -> None:
+        coefficient = lps_at_one_metre / self._emitter_unit
+        en.setnodevalue(self.handle, int(node) + 1, en.EMITTER, coefficient)
+
+    @property
+    def emitter_exponent(self) -> float:
+        return float(en.getoption(self.handle, en.EMITEXPON))
+
+    @property
+    def _emitter_unit(self) -> float:
+        return float(self.units.flow / self.units.emitter_pressure**self.emitter_exponent)
+
+    def scale_demands(self, factor: float) -> None:
+        """Scale the model's own demands, and none that were added. `factor` is above 0."""
+        multiplier = en.getoption(self.handle, en.DEMANDMULT)
+        en.setoption(self.handle, en.DEMANDMULT, multiplier * factor)
+        for node in self._added_demands:
+            self.add_demand(node, 0)
+
+    def own_demands(self, node: int) -> range:
+        count = en.getnumdemands(self.handle, node + 1) - (node in self._added_demands)
+        return range(1, count + 1)
+
+    def add_demand(self, node: int, lps: float) -> None:
+        """Constant: neither the default pattern nor the demand multiplier acts on it."""
+        handle, node = self.handle, int(node)
+        if node not in self._added_demands:
+            en.adddemand(handle, node + 1, 0, self._constant_pattern, "")
+            self._added_demands[node] = en.getnumdemands(handle, node + 1), 0
+        category, before = self._added_demands[node]
+        self._added_demands[node] = category, before + lps
+        base = (before + lps) / self.units.flow / en.getoption(handle, en.DEMANDMULT)
+        en.setbasedemand(handle, node + 1, category, base)
+
+    @cached_property
+    def _constant_pattern(self) -> str:
+        name = self.new_id()
+        en.addpattern(self.handle, name)
+        return name
+
+    @contextlib.contextmanager
+    def extra_demand(self, node: int, lps: float) -> Iterator[None]:
+        self.add_demand(node, lps)
+        try:
+            yield
+        finally:
+            self.add_demand(node, -lps)
+
+    def disable_controls(self) -> None:
+        for index in indexes(self.handle, en.CONTROLCOUNT):
+            en.setcontrolenabled(self.handle, index, en.FALSE)
+        for index in indexes(self.handle, en.RULECOUNT):
+            en.setruleenabled(self.handle, index, en.FALSE)
+
+    def begin_trials(self) -> None:
+        """Hold the pumps as they are and never stop, for trying changes at the present instant."""
+        self.disable_controls()
+        en.setoption(self.handle, en.UNBALANCED, 10)
+        en.setoption(self.handle, en.ACCURACY, min(en.getoption(self.handle, en.ACCURACY), 1e-4))

@@ -1,0 +1,21 @@
+"""How a long computation says where it is."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
+
+_listener: ContextVar[Callable[[str], None] | None] = ContextVar("progress", default=None)
+
+
+def report(text: str) -> None:
+    if listener := _listener.get():
+        listener(text)
+
+
+@contextlib.contextmanager
+def reporting_to(listener: Callable[[str], None] | None) -> Iterator[None]:
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)

@@ -1,0 +1,155 @@
+"""Solves a scenario over time. Recent results are kept, so a second question costs no solve."""
+
+import math
+from collections import OrderedDict
+from collections.abc import Collection
+
+import numpy as np
+from epanet import toolkit as en
+
+from tjagent.hydraulics.changes import Schedule, concentration_unit, seconds
+from tjagent.hydraulics.diagnosis import Diagnosis
+from tjagent.hydraulics.engine import Engine, SolverStopped
+from tjagent.hydraulics.model import Model
+from tjagent.hydraulics.progress import report
+from tjagent.hydraulics.results import Results
+from tjagent.hydraulics.toolkit import Floats
+from tjagent.protocol.errors import invalid
+from tjagent.protocol.server.scenarios import Scenario
+
+HOUR_S = 3600
+MAX_SAMPLES = 20_000_000  # Times by nodes and links. Each takes about 15 bytes.
+KEPT_BYTES = 256 * 1024 * 1024
+KEPT_RUNS = 16
+
+_kept: OrderedDict[tuple[Model, str], Results] = OrderedDict()
+
+
+def simulate(model: Model, scenario: Scenario, also_at: Collection[int] = ()) -> Results:
+    """Results at each report step (at least hourly), and at the seconds in `also_at`."""
+    key = model, scenario.model_dump_json()
+    results = _kept.get(key)
+    if results is None or not _holds(results, also_at):
+        with model.open() as engine:
+            results = _solve(engine, scenario, also_at)
+    # One with extra times is not kept: they would tilt the means of later questions.
+    if key in _kept or _is_regular(results):
+        _kept.setdefault(key, results)
+        _kept.move_to_end(key)
+    while len(_kept) > KEPT_RUNS or sum(run.size_bytes for run in _kept.values()) > KEPT_BYTES:
+        _kept.popitem(last=False)
+    return results
+
+
+def _holds(results: Results, times: Collection[int]) -> bool:
+    end = math.inf if results.stopped_at_s is None else results.stopped_at_s
+    return all(time in results.seconds for time in times if time < end)
+
+
+def _is_regular(results: Results) -> bool:
+    return len(set(np.diff(results.seconds))) <= 1
+
+
+def _report_times(engine: Engine, until_s: int) -> range:
+    size = len(engine.network.nodes) + len(engine.network.links)
+    for step in (math.gcd(en.gettimeparam(engine.handle, en.REPORTSTEP), HOUR_S), HOUR_S):
+        if len(times := range(0, until_s + 1, step)) * size <= MAX_SAMPLES:
+            return times
+    most = MAX_SAMPLES // size - 1
+    raise invalid(f"A run of this network may last {most} h at most. Set a shorter duration_h.")
+
+
+def _solve(engine: Engine, scenario: Scenario, also_at: Collection[int]) -> Results:
+    schedule = Schedule(engine, scenario)
+    hours = scenario.duration_h
+    until_s = engine.network.duration_s if hours is None else seconds(hours)
+    times = sorted({*_report_times(engine, until_s), *also_at, until_s})
+    recorder, diagnosis = _Recorder(engine, scenario, len(times)), Diagnosis(engine)
+    steps = engine.steps(
+        until_s, {*times, *schedule.times}, quality=bool(scenario.quality), before_solve=schedule
+    )
+    stopped_at_s = None
+    try:
+        for now in steps:
+            diagnosis.examine()
+            recorder.integrate(now)
+            if now == times[recorder.count]:
+                diagnosis.examine_supply(*recorder.record())
+                report(f"{now // HOUR_S} / {until_s / HOUR_S:g} h")
+    except SolverStopped as stop:
+        diagnosis.stopped(stop)
+        stopped_at_s = stop.seconds
+    reached = slice(recorder.count)
+    return Results(
+        network=engine.network,
+        scenario=scenario,
+        seconds=np.array(times[reached], np.intp),
+        recorded={name: values[reached] for name, values in recorder.arrays.items()},
+        cut_off=recorder.cut_off[reached],
+        unmet_m3=recorder.totals[reached, 0],
+        leaked_m3=recorder.totals[reached, 1],
+        pressure_driven=engine.pressure_driven,
+        stopped_at_s=stopped_at_s,
+        warnings=diagnosis.warnings(),
+    )
+
+
+class _Recorder:
+    def __init__(self, engine: Engine, scenario: Scenario, times: int) -> None:
+        self._engine = engine
+        network = engine.network
+        nodes, self._pumps = len(network.nodes), network.group("pumps").tolist()
+        self._quality_unit = concentration_unit(engine) if scenario.quality else None
+        widths = dict.fromkeys(("pressure", "demand", "unmet_demand", "leakage"), nodes)
+        widths |= dict.fromkeys(("flow", "velocity", "headloss", "status"), len(network.links))
+        widths |= {"quality": nodes} if scenario.quality else {}
+        widths["reservoir_head"] = len(network.group("reservoirs"))
+        self.arrays: dict[str, Floats] = {
+            name: np.zeros((times, width), np.float32) for name, width in widths.items()
+        }
+        self.cut_off = np.zeros((times, nodes), bool)
+        # Unmet and leaked m3, then each pump's kWh. They are summed over every step of the solver,
+        # since a tank may empty and a pump may start between two report times.
+        self.totals = np.zeros((times, 2 + len(self._pumps)))
+        self.arrays["energy"] = self.totals[:, 2:]
+        self._rates = np.zeros(self.totals.shape[1])
+        self._since = 0
+        self._leaks = network.leaks or any(change.type == "leak" for change in scenario.changes)
+        self._unmet = self._leakage = np.zeros(nodes)
+        self.count = 0
+
+    def integrate(self, now: int) -> None:
+        engine, flow = self._engine, self._engine.units.flow
+        self.totals[self.count] += self._rates * (now - self._since)
+        self._since = now
+        self._unmet = engine.node_values(en.DEMANDDEFICIT, flow).clip(min=0)
+        if self._leaks:
+            self._leakage = engine.node_values(en.EMITTERFLOW, flow).clip(min=0)
+            self._leakage += engine.node_values(en.LEAKAGEFLOW, flow)
+        self._rates[:2] = self._unmet.sum() / 1000, self._leakage.sum() / 1000
+        power = [en.getlinkvalue(engine.handle, pump + 1, en.ENERGY) for pump in self._pumps]
+        self._rates[2:] = np.divide(power, HOUR_S)
+
+    def record(self) -> tuple[Floats, np.ndarray]:
+        """Returns the pressures, and which nodes are cut off."""
+        engine, network, units = self._engine, self._engine.network, self._engine.units
+        row = {name: values[self.count] for name, values in self.arrays.items()}
+        heads, open_links = engine.heads(), engine.open_links()
+        cut_off = self.cut_off[self.count] = engine.cut_off(open_links)
+        wet = open_links & ~cut_off[network.starts]
+        reservoirs = network.group("reservoirs")
+        row["reservoir_head"][:] = heads[reservoirs]
+        row["pressure"][:] = heads - network.elevations
+        row["demand"][:] = engine.demands() - self._leakage
+        row["unmet_demand"][:] = self._unmet
+        row["status"][:] = open_links
+        row["flow"][:] = engine.flows() * wet
+        row["velocity"][:] = engine.link_values(en.VELOCITY, units.length) * wet
+        row["headloss"][:] = engine.link_values(en.HEADLOSS, units.length) * wet
+        if self._leaks:
+            row["leakage"][:] = self._leakage * ~cut_off
+        if self._quality_unit:
+            row["quality"][:] = engine.node_values(en.QUALITY, self._quality_unit)
+        row["pressure"][reservoirs] = row["pressure"][cut_off] = row["demand"][cut_off] = 0
+        self.count += 1
+        return row["pressure"], cut_off
