@@ -6,7 +6,7 @@ import { request } from "./client.js";
 import { isTransient, unreachable } from "./http.js";
 
 // The service sends a comment line well within this, so a longer silence is a dead connection.
-const SILENCE_MS = 50_000;
+const SILENCE_MS = 45_000;
 const LONGEST_PAUSE_MS = 8000;
 
 /**
@@ -29,6 +29,7 @@ export async function follow({ path, signal, onFrames, onConnection, isOver, res
       onConnection(true);
       for await (const frames of framesOf(response)) {
         failures = 0;
+        if (!frames.length) continue;
         const id = frames.findLast((frame) => frame.id)?.id;
         if (id) headers["Last-Event-ID"] = id;
         onFrames(frames);
@@ -38,7 +39,8 @@ export async function follow({ path, signal, onFrames, onConnection, isOver, res
     }
     if (signal.aborted || isOver?.()) return;
     response = undefined;
-    onConnection(false);
+    // A stream that resumes at the first try, as after an expired token, is worth no notice.
+    if (failures > 0) onConnection(false);
     await backOff(failures);
   }
 }
@@ -49,7 +51,7 @@ export function backOff(failures) {
   return new Promise((resolve) => setTimeout(resolve, pause));
 }
 
-/** @param {Response} response */
+/** The frames that each chunk completes: none for a comment. @param {Response} response */
 async function* framesOf(response) {
   /** @type {EventSourceMessage[]} */
   const frames = [];
@@ -63,6 +65,6 @@ async function* framesOf(response) {
       .finally(() => clearTimeout(watchdog));
     if (done) return;
     parser.feed(value);
-    if (frames.length) yield frames.splice(0);
+    yield frames.splice(0);
   }
 }
