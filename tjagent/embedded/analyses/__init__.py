@@ -1,1 +1,1 @@
-"""The analyses of a project's model, as jobs for the workers, and the store of their runs."""
+"""The analyses of a project's model, as jobs for the worker processes."""
