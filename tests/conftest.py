@@ -33,3 +33,11 @@ def stack(tmp_path_factory, model):
 async def client(stack):
     async with stack.client() as client:
         yield client
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    from tests.support.postgres import running_postgres
+
+    with running_postgres() as postgres:
+        yield postgres

@@ -1,10 +1,9 @@
 """Builds the service's parts, and runs them in one root nursery."""
 
-import fcntl
 import secrets
 import socket
-from collections.abc import AsyncIterator, Iterator, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -16,10 +15,12 @@ from tjagent import npm
 from tjagent.api.app import build_app
 from tjagent.api.bridge import bridge_app
 from tjagent.api.routing import Api
+from tjagent.datafolder import take_seat
 from tjagent.embedded.call import Server
 from tjagent.embedded.server import open_server
 from tjagent.http import is_loopback
 from tjagent.localmodel import is_local, open_local_model
+from tjagent.nursery.ownership import keep_lease
 from tjagent.nursery.parts import Parts
 from tjagent.nursery.table import Runs
 from tjagent.opencode.config import Endpoint, Setup, named_endpoint, read_operator_config
@@ -56,13 +57,17 @@ async def open_service(settings: Settings, projects: Sequence[Path] = ()) -> Asy
         enter = stack.enter_async_context
         listener = stack.enter_context(listen(settings.agent_host, settings.agent_port))
         bridge = stack.enter_context(listen("127.0.0.1", bridge_port(settings)))
-        stack.enter_context(_locked(data_dir))
+        database_url = settings.agent_database_url
+        is_replica = bool(database_url and settings.tjwater_api_base_url)
+        seat = stack.enter_context(take_seat(data_dir, shared=is_replica))
         node_modules = await trio.to_thread.run_sync(npm.install)
         endpoint, tiny_model = await _model_endpoint(settings, stack)
 
         # OpenCode is the slowest to start, so the rest is made meanwhile.
         root = await enter(_daemons())
-        runtime = Runtime(opencode_setup(settings, endpoint, url_of(bridge)), data_dir / "opencode")
+        runtime = Runtime(
+            opencode_setup(settings, endpoint, url_of(bridge)), seat.folder / "opencode"
+        )
         root.start_soon(runtime.supervise)
         await root.start(serve, bridge_app(runtime), bridge)
 
@@ -71,11 +76,10 @@ async def open_service(settings: Settings, projects: Sequence[Path] = ()) -> Asy
             private = listen("127.0.0.1", settings.tjwater_server_port)
             embedded = await enter(open_server(settings, projects, data_dir, private))
             server_url = embedded.url
-        database_url = settings.agent_database_url
         parts = Parts(
             settings=settings,
             store=await enter(
-                open_store(database_url and database_url.get_secret_value(), data_dir)
+                open_store(database_url and database_url.get_secret_value(), data_dir, seat.replica)
             ),
             runtime=runtime,
             server=await enter(open_client(server_url, settings.tjwater_routes_file)),
@@ -84,8 +88,11 @@ async def open_service(settings: Settings, projects: Sequence[Path] = ()) -> Asy
             ),
             sandbox=await enter(open_sandbox(settings)),
             rules=operator.permissions,
+            replica_url=_replica_url(settings, listener),
             tiny_model=tiny_model,
         )
+        if database_url:
+            await parts.store.leases.release(seat.predecessor)
         if cut_off := await parts.store.log.recover():
             log.warning("ended the runs that a crash cut off", count=cut_off)
         if days := settings.agent_workspace_retention_days:
@@ -162,8 +169,10 @@ async def _serving(
     parts: Parts, listener: socket.socket, node_modules: Path
 ) -> AsyncIterator[Runs]:
     """Runs end before the routes do, so that every open stream gets its terminal event."""
-    async with trio.open_nursery() as nursery:
+    async with _daemons() as daemons, trio.open_nursery() as nursery:
         api = Api(Runs(parts, nursery))
+        if parts.settings.agent_database_url:
+            await daemons.start(keep_lease, api.runs)
         await nursery.start(serve, build_app(api, node_modules), listener, api.stopping)
         yield api.runs
         await api.runs.drain(parts.settings.agent_drain_seconds)
@@ -178,20 +187,15 @@ async def _daemons() -> AsyncIterator[trio.Nursery]:
         nursery.cancel_scope.cancel()
 
 
-@contextmanager
-def _locked(data_dir: Path) -> Iterator[None]:
-    try:
-        data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-        lock = (data_dir / "lock").open("w")
-    except OSError as error:
-        raise StartupError(f"Cannot use the data folder {data_dir}: {error.strerror}.") from None
-    with lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            message = f"Another tjagent is using {data_dir}. Stop it, or give another --data-dir."
-            raise StartupError(message) from None
-        yield
+def _replica_url(settings: Settings, listener: socket.socket) -> str:
+    """Where a replica listens on every address, the others are given that of its host's name."""
+    if settings.agent_replica_url:
+        return settings.agent_replica_url
+    if settings.agent_database_url and settings.agent_host in ("0.0.0.0", "::"):
+        with suppress(OSError):
+            address = socket.gethostbyname(socket.gethostname())
+            return f"http://{address}:{listener.getsockname()[1]}"
+    return url_of(listener)
 
 
 async def _expire_workspaces(parts: Parts, days: float) -> None:

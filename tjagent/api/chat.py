@@ -4,8 +4,8 @@ from quart import Response, request
 
 from tjagent.api import sse
 from tjagent.api.routing import Call, route
+from tjagent.nursery.orders import Abort, Renew, Resolve
 from tjagent.nursery.parts import Ask, User
-from tjagent.nursery.table import Abort, Resolve
 from tjagent.nursery.waiters import Reply
 from tjagent.protocol import chat
 from tjagent.protocol.base import language_of
@@ -54,12 +54,11 @@ async def follow_session(call: Call, session_id: str) -> Response:
 @route("POST", "abort", request=chat.InSession, response=chat.Aborted)
 async def abort(call: Call, body: chat.InSession) -> chat.Aborted:
     """Stop a session's run. Answers once its children are gone; harmless when idle."""
-    session = await call.session(body.session_id)
-    return chat.Aborted(aborted=await call.api.runs.deliver(session, Abort()))
+    return chat.Aborted(aborted=await call.deliver(body.session_id, Abort()))
 
 
 async def resolve(call: Call, session_id: str, key: str, reply: Reply) -> chat.Accepted:
-    await call.api.runs.deliver(await call.session(session_id), Resolve(key, reply))
+    await call.deliver(session_id, Resolve(key, reply))
     return chat.Accepted()
 
 
@@ -88,10 +87,9 @@ async def reply_question(call: Call, body: chat.QuestionReply, request_id: str) 
 @route("POST", "session/{session_id}/credentials", request=chat.Credentials, response=chat.Accepted)
 async def renew_credentials(call: Call, body: chat.Credentials, session_id: str) -> chat.Accepted:
     """Give a run the token that this request carries."""
-    session = await call.session(session_id)  # Finding it shows the same user and project.
     if not isinstance(call.caller, User):
         raise Refusal(401, "unauthenticated", "Send the new token in the Authorization header.")
-    if body.request_id is None:
-        raise invalid("request_id: needed, unless the session is a work order's")
-    await call.api.runs.deliver(session, Resolve(body.request_id, call.caller.credential))
+    # That the session is found shows the token to be of the same user and project.
+    key = body.request_id
+    await call.deliver(session_id, Renew() if key is None else Resolve(key, call.caller.credential))
     return chat.Accepted()

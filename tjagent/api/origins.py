@@ -29,7 +29,8 @@ class Origins:
     def of(cls, settings: Settings) -> "Origins":
         names = [*settings.agent_allowed_hosts, urlsplit(settings.agent_public_url or "").netloc]
         proxied = frozenset(name.lower() for name in names if name)
-        own = ["localhost", settings.agent_host.lower(), *map(_name_in, proxied)]
+        replica = urlsplit(settings.agent_replica_url or "").hostname or "localhost"
+        own = ["localhost", replica, settings.agent_host.lower(), *map(_name_in, proxied)]
         listed = (origin.lower().rstrip("/") for origin in settings.agent_allowed_origins)
         return cls(proxied, frozenset(own), frozenset(listed))
 

@@ -9,12 +9,14 @@ import trio
 from pydantic import BaseModel
 from quart import Response
 
+from tjagent.nursery.orders import Order
 from tjagent.nursery.parts import Caller, Parts
 from tjagent.nursery.table import Runs
+from tjagent.protocol.chat import PREFIX
 from tjagent.protocol.openapi import Endpoint
 from tjagent.store.sessions import Session
 
-CHAT = "/api/v1/agent/chat/"
+CHAT = PREFIX
 
 
 @attrs.frozen
@@ -44,6 +46,9 @@ class Call:
     async def session(self, session_id: str) -> Session:
         """Raises Refusal (404) unless it is this caller's."""
         return await self.parts.store.sessions.get(self.caller.owner, session_id)
+
+    async def deliver(self, session_id: str, order: Order) -> bool:
+        return await self.api.runs.deliver(self.caller, await self.session(session_id), order)
 
 
 Handler = TypeVar("Handler", bound=Callable[..., Awaitable[BaseModel | dict[str, Any] | Response]])

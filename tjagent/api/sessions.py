@@ -7,7 +7,7 @@ import attrs
 import trio
 
 from tjagent.api.routing import Call, route
-from tjagent.nursery.table import Abort
+from tjagent.nursery.orders import Abort
 from tjagent.protocol import chat
 from tjagent.store.sessions import Session
 
@@ -76,7 +76,7 @@ async def rename_session(call: Call, body: chat.Rename, session_id: str) -> chat
 @route("DELETE", "session/{session_id}", response=chat.Accepted)
 async def delete_session(call: Call, session_id: str) -> chat.Accepted:
     """Stop a session's run, and delete the session with its files."""
-    await call.api.runs.deliver(await call.session(session_id), Abort())
+    await call.deliver(session_id, Abort())
     with trio.CancelScope(shield=True):  # A client that leaves now must not orphan the files.
         session = await call.parts.store.sessions.delete(call.caller.owner, session_id)
         if session.workspace:

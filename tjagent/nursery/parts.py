@@ -29,6 +29,7 @@ class Parts:
     workspaces: Workspaces
     sandbox: Sandbox
     rules: Sequence[Rule]
+    replica_url: str  # Where other replicas reach this one.
     tiny_model: str | None  # The id of a model that needs worked examples and few tools.
 
 
@@ -63,6 +64,9 @@ class WorkOrder(Protocol):
 
     async def keep_lease(self, run: "Run") -> None:
         """A child of the run's nursery. Calls `run.stop` if the lease is lost."""
+
+    async def renew(self, run: "Run", credential: Credential) -> None:
+        """Take a worker's new token. Raises Refusal unless the Server shows the run as active."""
 
     async def report(self, run: "Run", ending: Done | Error) -> None:
         """Part of the run's ending: shielded, and limited in time."""

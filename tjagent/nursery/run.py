@@ -41,6 +41,7 @@ from tjagent.tools import all_tools
 
 ENDING_SECONDS = 5
 SHUTDOWN = ev.Error(code="shutdown", message="The service is stopping.")
+TAKEN_OVER = ev.Error(code="service_lost", message="Another replica has ended this run.")
 log = structlog.get_logger()
 
 
@@ -190,7 +191,7 @@ def _ending_for(error: Exception) -> ev.Error:
         case RuntimeLost():
             return ev.Error(code="runtime_lost", message=str(cause))
         case RunLost():
-            return ev.Error(code="service_lost", message="Another replica has ended this run.")
+            return TAKEN_OVER
     log.error("a run failed", exc_info=error)
     return ev.Error(
         code="internal_error", message="The run failed; the service's log has the cause."

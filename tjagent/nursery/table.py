@@ -1,16 +1,18 @@
 """The live runs of this process. They belong to the service's nursery, never to a request's."""
 
 from collections import Counter
+from collections.abc import Iterator
 from contextlib import suppress
 
-import attrs
 import trio
 
 from tjagent.nursery.direct import DirectDriver
-from tjagent.nursery.parts import Ask, Caller, Parts
+from tjagent.nursery.forwarding import forward, owner_unreachable
+from tjagent.nursery.orders import Abort, Order, Renew, Resolve
+from tjagent.nursery.parts import Ask, Caller, Parts, User
 from tjagent.nursery.pump import ModelDriver
 from tjagent.nursery.run import SHUTDOWN, Driver, Run
-from tjagent.nursery.waiters import Reply, not_waited_for
+from tjagent.nursery.waiters import not_waited_for
 from tjagent.protocol import events as ev
 from tjagent.protocol.errors import Refusal, invalid
 from tjagent.store.journal import RunLost
@@ -20,17 +22,6 @@ from tjagent.tools.commands import as_command
 
 TITLE_CHARS = 60
 STORE_PATIENCE_SECONDS = 15
-
-
-@attrs.frozen
-class Abort:
-    pass
-
-
-@attrs.frozen
-class Resolve:
-    key: str  # The request's or action's id.
-    reply: Reply
 
 
 class Runs:
@@ -43,6 +34,9 @@ class Runs:
 
     def __len__(self) -> int:
         return len(self._live)
+
+    def __iter__(self) -> Iterator[Run]:
+        return iter(self._live.values())
 
     def check(self, caller: Caller, ask: Ask) -> str | None:
         """The model that would answer, or None for a direct command. Raises Refusal."""
@@ -77,30 +71,25 @@ class Runs:
         self._nursery.start_soon(self._live_out, run, driver, name=journal.run_id)
         return self.parts.store.log.follow_from_start(session, journal)
 
-    def run_of(self, session: Session) -> Run | None:
-        return self._live.get(session.open_run_id or "")
+    async def deliver(self, caller: Caller, session: Session, order: Order) -> bool:
+        """The one way in to a live run, on any replica. Returns once the effect is stored.
 
-    async def deliver(self, session: Session, order: Abort | Resolve) -> bool:
-        """The one way in to a live run. Returns once the effect is stored. Raises Refusal.
-
-        False means that an abort found nothing to stop.
+        False means that an abort found nothing to stop. Raises Refusal.
         """
-        if (run := self.run_of(session)) is None:
-            if isinstance(order, Resolve):
+        store = self.parts.store
+        if run := self._live.get(session.open_run_id or ""):
+            return await _obey(run, caller, order)
+        if (owner := session.open_run_replica) not in (None, store.log.replica):
+            url = await store.leases.url_of(str(owner))
+            if url in (None, self.parts.replica_url):  # Or we would forward it to ourselves.
+                raise owner_unreachable()
+            return await forward(str(url), caller, session.session_id, order)
+        match order:
+            case Resolve():
                 raise not_waited_for()
-            return False
-        was_working = run.ending is None
-        with trio.move_on_after(STORE_PATIENCE_SECONDS), suppress(RunLost):
-            if isinstance(order, Resolve):
-                run.resolve(order.key, order.reply)
-                await run.journal.flush()
-            else:
-                run.stop("aborted", run.say("The run was stopped.", "运行已停止。"))
-                await run.ended.wait()
-            return was_working
-        raise Refusal(
-            503, "store_unavailable", "It was done, but the store has not recorded it yet."
-        )
+            case Renew():
+                raise Refusal(409, "run_not_active", "The session has no run under way.")
+        return False
 
     async def drain(self, seconds: float) -> None:
         """Take no new run, give the live ones that long, then stop them."""
@@ -125,6 +114,25 @@ class Runs:
 
     def _release(self, caller: Caller) -> None:
         self._per_user -= Counter([caller.owner.user])
+
+
+async def _obey(run: Run, caller: Caller, order: Order) -> bool:
+    was_working = run.ending is None
+    with trio.move_on_after(STORE_PATIENCE_SECONDS), suppress(RunLost):
+        match order:
+            case Abort():
+                run.stop("aborted", run.say("The run was stopped.", "运行已停止。"))
+                await run.ended.wait()
+            case Resolve(key, reply):
+                run.resolve(key, reply)
+                await run.journal.flush()
+            case Renew() if run.ask.work_order and isinstance(caller, User):
+                await run.ask.work_order.renew(run, caller.credential)
+                await run.journal.flush()
+            case Renew():
+                raise invalid("request_id: needed, unless the session is a work order's")
+        return was_working
+    raise Refusal(503, "store_unavailable", "It was done, but the store has not recorded it yet.")
 
 
 def _title(text: str) -> str:

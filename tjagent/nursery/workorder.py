@@ -12,10 +12,10 @@ import trio
 
 from tjagent.nursery.parts import Ask, User
 from tjagent.nursery.run import Run
-from tjagent.nursery.table import Resolve, Runs
+from tjagent.nursery.table import Runs
 from tjagent.protocol import events as ev
 from tjagent.protocol.base import Json
-from tjagent.protocol.errors import Refusal, invalid
+from tjagent.protocol.errors import Refusal
 from tjagent.protocol.server import tasks as contract
 from tjagent.protocol.server.tasks import (
     HEARTBEAT_SECONDS,
@@ -26,7 +26,6 @@ from tjagent.protocol.server.tasks import (
     OfTask,
     TaskDetail,
 )
-from tjagent.store.sessions import Session
 from tjagent.tjwater import Credential, ServerClient
 
 LEASE_LOST = "lease_lost"
@@ -79,6 +78,15 @@ class ClaimedRun:
             return False
         return True
 
+    async def renew(self, run: Run, credential: Credential) -> None:
+        assert run.server
+        task = await run.parts.server.call(contract.GET_TASK, OfTask(**self.ids), credential)
+        if not any(r.run_id == self._execution.run_id and r.status in HELD for r in task.runs):
+            raise Refusal(409, "run_not_active", "The Server no longer shows this run as active.")
+        run.server.credential = credential
+        if waiting := run.waiters.key_of(Credential):
+            run.resolve(waiting, credential)
+
     async def report(self, run: Run, ending: ev.Done | ev.Error) -> None:
         assert run.server
         while not await self.send_outcome(run.parts.server, run.server.credential, ending):
@@ -121,22 +129,6 @@ async def start_execution(runs: Runs, user: User, execution: Execution) -> str:
             await order.send_outcome(parts.server, user.credential, ending)
             raise
     return request.session_id
-
-
-async def renew_credential(runs: Runs, session: Session, user: User) -> None:
-    """A worker's `{}`: the run takes this user's new token, asked for or not. Raises Refusal."""
-    run = runs.run_of(session)
-    if run is None or run.server is None:
-        raise Refusal(409, "run_not_active", "The session has no run under way.")
-    if run.ask.work_order is None:
-        raise invalid("request_id: needed, unless the session is a work order's")
-    ids = run.ask.work_order.ids
-    task = await runs.parts.server.call(contract.GET_TASK, OfTask(**ids), user.credential)
-    if not any(r.run_id == ids["run_id"] and r.status in HELD for r in task.runs):
-        raise Refusal(409, "run_not_active", "The Server no longer shows this run as active.")
-    run.server.credential = user.credential
-    if waiting := run.waiters.key_of(Credential):
-        await runs.deliver(session, Resolve(waiting, user.credential))
 
 
 def _brief(task: TaskDetail) -> str:

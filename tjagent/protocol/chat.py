@@ -7,6 +7,7 @@ from pydantic import Field, StringConstraints, field_validator, model_validator
 from tjagent.protocol.base import Json, Language, SessionId, Wire
 from tjagent.protocol.events import Todo
 
+PREFIX = "/api/v1/agent/chat/"
 MAX_MESSAGE_CHARS = 100_000
 
 Title = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]

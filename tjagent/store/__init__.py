@@ -1,6 +1,5 @@
 """The store: the event log, sessions, memory and skills. It is the truth; all else is a cache."""
 
-import secrets
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -10,6 +9,7 @@ import sqlalchemy as sa
 
 from tjagent.protocol.errors import Refusal
 from tjagent.store.database import Database, open_database
+from tjagent.store.leases import Leases
 from tjagent.store.log import EventLog
 from tjagent.store.sessions import Sessions
 
@@ -19,6 +19,7 @@ class Store:
     database: Database
     sessions: Sessions
     log: EventLog
+    leases: Leases
 
     async def is_usable(self) -> bool:
         try:
@@ -28,6 +29,8 @@ class Store:
 
 
 @asynccontextmanager
-async def open_store(database_url: str | None, data_dir: Path) -> AsyncIterator[Store]:
+async def open_store(
+    database_url: str | None, data_dir: Path, replica: str = ""
+) -> AsyncIterator[Store]:
     async with open_database(database_url, data_dir) as database:
-        yield Store(database, Sessions(database), EventLog(database, secrets.token_hex(8)))
+        yield Store(database, Sessions(database), EventLog(database, replica), Leases(database))

@@ -2,7 +2,10 @@
 
 import secrets
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
 from itertools import islice
+from typing import Any
 from weakref import WeakValueDictionary
 
 import attrs
@@ -13,12 +16,14 @@ from tjagent.protocol import events as ev
 from tjagent.protocol.errors import Refusal, invalid
 from tjagent.store.database import Database
 from tjagent.store.journal import Draft, Entry, Journal, Tail, append
+from tjagent.store.leases import ALIVE
 from tjagent.store.sessions import Session, busy, gone
 from tjagent.store.tables import events, runs, sessions
 
 PAGE_EVENTS = 256
 POLL_SECONDS = 0.1
 
+_IS_OPEN = runs.c.last_event.is_(None)
 _LATEST_RUN = (
     sa.select(runs.c.run_id, runs.c.first_event, runs.c.last_event)
     .where(runs.c.session == sa.bindparam("serial"))
@@ -110,11 +115,14 @@ class EventLog:
             append(db, session.serial, entries)
             return draft, entries, latest.run_id if latest else None
 
+        tail = self._tails[run_id] = Tail(floor=0)  # First, or `recover` could take it for lost.
         try:
             draft, entries, previous_run_id = await self._database.write(begin)
-        except sa.exc.IntegrityError:
-            raise busy() from None
-        tail = self._tails[run_id] = Tail(floor=0)
+        except BaseException as error:
+            tail.close()
+            if isinstance(error, sa.exc.IntegrityError):
+                raise busy() from None
+            raise
         tail.extend([entry.logged for entry in entries])
         return Journal(self._database, session.serial, draft, tail, previous_run_id)
 
@@ -146,19 +154,33 @@ class EventLog:
             session.session_id, run_id, cursor, finished, session.serial, self._database, tail
         )
 
+    async def open_run_ids(self) -> set[str]:
+        """This replica's."""
+        query = sa.select(runs.c.run_id).where(_IS_OPEN, runs.c.replica == self.replica)
+        return await self._database.read(lambda db: set(db.scalars(query)))
+
     async def recover(self) -> int:
-        """End in `error` the runs that a dead process left open, and count them."""
-        ending = ev.Error(code="service_lost", message="The service stopped during this run.")
-        orphans = sa.select(runs).where(runs.c.last_event.is_(None), runs.c.replica != self.replica)
+        """End in `error` the open runs that nobody writes any more, and count them.
 
-        def recover(db: sa.Connection) -> int:
-            found = db.execute(orphans).all()
-            for run in found:
-                draft = Draft(run.run_id, run.first_event - 1)
-                rows = db.execute(_EVENTS_AFTER, {"serial": run.session, "after": draft.last_id})
-                draft.replay([ev.LoggedEvent(*row) for row in rows])
-                draft.end(ending)
-                append(db, run.session, draft.take())
-            return len(found)
+        Those are a dead replica's, and our own whose first commit went through unacknowledged.
+        """
+        unleased = runs.c.replica.not_in(ALIVE) | (runs.c.replica == self.replica)
+        query = sa.select(runs).where(_IS_OPEN, unleased)
+        ended = 0
+        for run in await self._database.read(lambda db: db.execute(query).all()):
+            if (tail := self._tails.get(run.run_id)) is None or tail.closed:
+                with suppress(sa.exc.IntegrityError):  # Its owner, or a third replica, wrote first.
+                    ended += await self._database.write(partial(_end_orphan, run))
+        return ended
 
-        return await self._database.write(recover)
+
+def _end_orphan(run: sa.Row[Any], db: sa.Connection) -> bool:
+    draft = Draft(run.run_id, run.first_event - 1)
+    rows = db.execute(_EVENTS_AFTER, {"serial": run.session, "after": draft.last_id})
+    stored = [ev.LoggedEvent(*row) for row in rows]
+    if not stored or any(event.kind in ev.TERMINAL for event in stored):
+        return False
+    draft.replay(stored)
+    draft.end(ev.Error(code="service_lost", message="The service stopped during this run."))
+    append(db, run.session, draft.take())
+    return True

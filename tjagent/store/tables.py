@@ -69,6 +69,14 @@ runs = sa.Table(
     ),
 )
 
+leases = sa.Table(
+    "leases",
+    metadata,
+    sa.Column("replica", sa.Text, primary_key=True),
+    _required("url"),
+    _required("expires", sa.DateTime(timezone=True)),
+)
+
 events = sa.Table(
     "events",
     metadata,

@@ -52,6 +52,12 @@ def upgrade() -> None:
         sqlite_where=is_open,
         postgresql_where=is_open,
     )
+    op.create_table(
+        "leases",
+        sa.Column("replica", sa.Text, primary_key=True),
+        *_texts("url"),
+        sa.Column("expires", sa.DateTime(timezone=True), nullable=False),
+    )
     op.create_table("events", *_within_session("id"), *_texts("run_id", "kind", "body"))
     op.create_table("messages", *_within_session("event"), *_texts("role", "content", "metadata"))
     op.create_table(

@@ -1,0 +1,45 @@
+"""A replica's lease on its runs, and the ending of runs that have lost their owner.
+
+The lease only says when others may end a run. What makes that safe is the fence: their terminal
+event takes the number of the owner's next one, so the owner can never write to that run again.
+"""
+
+import structlog
+import trio
+
+from tjagent.nursery.run import TAKEN_OVER
+from tjagent.nursery.table import Runs
+from tjagent.protocol.errors import Refusal
+
+RENEWALS_PER_LEASE = 3
+log = structlog.get_logger()
+
+
+async def keep_lease(runs: Runs, task_status: trio.TaskStatus[None]) -> None:
+    """Runs for ever, on PostgreSQL. It has started once the lease is held."""
+    store, seconds = runs.parts.store, runs.parts.settings.agent_lease_seconds
+    await store.leases.renew(store.log.replica, runs.parts.replica_url, seconds)
+    task_status.started()
+    fair_from = renewed = trio.current_time()
+    while True:
+        await trio.sleep(seconds / RENEWALS_PER_LEASE)
+        try:
+            await store.leases.renew(store.log.replica, runs.parts.replica_url, seconds)
+            if trio.current_time() - renewed > seconds / 2:
+                # The store may have been away for everyone. Let the others renew too.
+                fair_from = trio.current_time() + seconds
+            renewed = trio.current_time()
+            await _stop_taken_runs(runs)
+            if renewed >= fair_from and (count := await store.log.recover()):
+                log.warning("ended runs that had lost their owner", count=count)
+        except Refusal as refusal:
+            log.warning("the lease was not renewed", cause=refusal.message)
+
+
+async def _stop_taken_runs(runs: Runs) -> None:
+    """A run that emits nothing, as during a long command, would not meet the fence by itself."""
+    live = list(runs)  # Before the query, so that each of these was open in the store by then.
+    still_open = await runs.parts.store.log.open_run_ids()
+    for run in live:
+        if run.journal.run_id not in still_open:
+            run.stop(TAKEN_OVER.code, TAKEN_OVER.message)

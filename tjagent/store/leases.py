@@ -1,0 +1,36 @@
+"""Which replicas are alive, and where. Leases go by PostgreSQL's clock, the only one they share."""
+
+from datetime import timedelta
+
+import attrs
+import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql import insert
+
+from tjagent.store.database import Database
+from tjagent.store.tables import leases
+
+ALIVE = sa.select(leases.c.replica).where(leases.c.expires > sa.func.now())
+
+
+@attrs.frozen
+class Leases:
+    _database: Database
+
+    async def renew(self, replica: str, url: str, seconds: float) -> None:
+        expires = sa.func.now() + timedelta(seconds=seconds)
+        upsert = (
+            insert(leases)
+            .values(replica=replica, url=url, expires=expires)
+            .on_conflict_do_update(index_elements=["replica"], set_={"expires": expires})
+        )
+        await self._database.write(lambda db: db.execute(upsert).rowcount)
+
+    async def release(self, replica: str) -> None:
+        """Along with that one go the leases that ran out long ago."""
+        stale = leases.c.expires < sa.func.now() - timedelta(days=1)
+        drop = leases.delete().where((leases.c.replica == replica) | stale)
+        await self._database.write(lambda db: db.execute(drop).rowcount)
+
+    async def url_of(self, replica: str) -> str | None:
+        query = sa.select(leases.c.url).where(leases.c.replica == replica)
+        return await self._database.read(lambda db: db.scalar(query))
