@@ -15,6 +15,7 @@ from tjagent import npm
 from tjagent.api.app import build_app
 from tjagent.api.bridge import bridge_app
 from tjagent.api.routing import Api
+from tjagent.clients.worker import open_worker
 from tjagent.datafolder import take_seat
 from tjagent.embedded.call import Server
 from tjagent.embedded.server import open_server
@@ -100,6 +101,9 @@ async def open_service(settings: Settings, projects: Sequence[Path] = ()) -> Asy
         await runtime.wait_ready()
 
         runs = await enter(_serving(parts, listener, node_modules))
+        if embedded and settings.agent_builtin_worker:
+            worker = await enter(open_worker(url_of(listener), embedded.worker_token))
+            (await enter(_daemons())).start_soon(worker.work, embedded.project_ids)
         yield Service(url_of(listener), embedded, runs)
 
 

@@ -1,6 +1,7 @@
 """Every setting, once. Each is read from the environment, under its name in capitals."""
 
 import os
+from datetime import datetime, time
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -14,6 +15,7 @@ from pydantic import (
 )
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
+from tjagent.protocol.base import Language
 from tjagent.protocol.errors import StartupError, describe_invalid
 
 MIB = 1024 * 1024
@@ -29,6 +31,14 @@ def _web_address(value: Any) -> Any:
     return str(value).rstrip("/")
 
 
+def _clock_time(value: Any) -> Any:
+    try:
+        return datetime.strptime(value, "%H:%M").time() if isinstance(value, str) else value
+    except ValueError:
+        raise ValueError("must be a time of day, such as 07:00") from None
+
+
+ClockTime = Annotated[time, BeforeValidator(_clock_time)]
 Names = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_split)]
 Url = Annotated[str, BeforeValidator(_web_address)]
 Port = Annotated[int, Field(ge=0, le=65535)]
@@ -108,8 +118,10 @@ class Settings(BaseSettings):
     tjwater_server_port: Port = 0
     tjwater_token_seconds: PositiveInt = 900
     tjwater_task_lease_seconds: PositiveFloat = 60
-    tjwater_morning_report_time: str | None = None
+    tjwater_morning_report_time: ClockTime | None = None
     tjwater_anomaly_tasks: bool = False
+    tjwater_task_language: Language = "en"
+    agent_builtin_worker: bool = True
     bocha_api_key: SecretStr | None = None
     bocha_base_url: Url = "https://api.bochaai.com"
     tianditu_geocoder_token: SecretStr | None = None

@@ -16,6 +16,7 @@ from tjagent.api.origins import Origins
 from tjagent.api.page import page
 from tjagent.api.relay import relay
 from tjagent.api.routing import CHAT, ROUTES, Api, Call, Route, route
+from tjagent.api.uploads import RequestWithUploads
 from tjagent.api.websocket import Connection
 from tjagent.protocol.base import Json
 from tjagent.protocol.openapi import document
@@ -37,6 +38,7 @@ async def openapi(api: Api) -> Json:
 
 def build_app(api: Api, node_modules: Path) -> QuartTrio:
     app = new_app(__name__)
+    app.request_class = RequestWithUploads
     origins = Origins.of(api.parts.settings)
     app.register_blueprint(page(node_modules, api.parts.settings.agent_basemap_url))
 

@@ -45,9 +45,7 @@ async def gather_ground(
             nursery.start_soon(read_card, server)
         if not is_first:
             nursery.start_soon(read_past)
-        workspace = await parts.workspaces.open(session.workspace)
-        if workspace.name != session.workspace:
-            await parts.store.sessions.update(session, workspace=workspace.name)
+        workspace = await parts.workspace_of(session)
 
     outputs = [m.tool_output() for m in past if m.role == "tool"]
     return Ground(workspace, project, past, outputs, {output.tool_call_id for output in outputs})

@@ -10,10 +10,10 @@ from tjagent.protocol.base import Json, Language
 from tjagent.protocol.events import Done, Error, Part, TextPart
 from tjagent.protocol.permissions import Rule
 from tjagent.protocol.server.project import Identity
-from tjagent.sandbox import Sandbox, Workspaces
+from tjagent.sandbox import Sandbox, Workspace, Workspaces
 from tjagent.settings import Settings
 from tjagent.store import Store
-from tjagent.store.sessions import Owner
+from tjagent.store.sessions import Owner, Session
 from tjagent.tjwater import Credential, ServerClient
 
 if TYPE_CHECKING:
@@ -31,6 +31,17 @@ class Parts:
     rules: Sequence[Rule]
     replica_url: str  # Where other replicas reach this one.
     tiny_model: str | None  # The id of a model that needs worked examples and few tools.
+
+    async def workspace_of(self, session: Session) -> Workspace:
+        """Made if need be. Of several that are made at once, on any replica, one is kept."""
+        workspace = await self.workspaces.open(session.workspace)
+        if workspace.name == session.workspace:
+            return workspace
+        kept = await self.store.sessions.replace_workspace(session, workspace.name)
+        if kept == workspace.name:
+            return workspace
+        await self.workspaces.remove(workspace.name)
+        return await self.workspace_of(attrs.evolve(session, workspace=kept))
 
 
 @attrs.frozen
@@ -67,6 +78,12 @@ class WorkOrder(Protocol):
 
     async def renew(self, run: "Run", credential: Credential) -> None:
         """Take a worker's new token. Raises Refusal unless the Server shows the run as active."""
+
+    async def beat(self, run: "Run") -> bool:
+        """One heartbeat, and whether it arrived. Stops the run if the lease is lost."""
+
+    async def renew(self, run: "Run", credential: Credential) -> None:
+        """Give the run its worker's new token, asked for or not. Raises Refusal."""
 
     async def report(self, run: "Run", ending: Done | Error) -> None:
         """Part of the run's ending: shielded, and limited in time."""

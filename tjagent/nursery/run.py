@@ -146,6 +146,8 @@ class Run:
         )
         answer, usage = await driver.drive(nursery)
         found = await self.check_evidence(answer)
+        if self.ask.work_order:  # The last moment at which an expired token can be replaced.
+            await self.ask.work_order.beat(self)
         model = resolve_worker_output_model(self.ask.capabilities)
         hints = {"ui_hints": self.envelopes} if model is WorkerAgentOutputRich else {}
         return ev.Done(

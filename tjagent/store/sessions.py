@@ -141,6 +141,19 @@ class Sessions:
         change = sessions.update().where(sessions.c.serial == session.serial)
         await self._database.write(lambda db: db.execute(change, values).rowcount)
 
+    async def replace_workspace(self, session: Session, name: str) -> str:
+        """Returns the name that holds: this one, unless another has just been given."""
+        own = sessions.c.serial == session.serial
+        unchanged = sessions.c.workspace.is_not_distinct_from(session.workspace)
+
+        def replace(db: sa.Connection) -> str:
+            db.execute(sessions.update().where(own, unchanged), {"workspace": name})
+            if (held := db.scalar(sa.select(sessions.c.workspace).where(own))) is None:
+                raise gone()
+            return str(held)
+
+        return await self._database.write(replace)
+
     async def delete(self, owner: Owner, session_id: str) -> Session:
         """Returns it as it last was. Raises Refusal (409) if it has an open run."""
 

@@ -1,0 +1,58 @@
+"""Multipart uploads, the only bodies that may be larger than JSON's limit."""
+
+import re
+from typing import Any
+
+import attrs
+import trio
+from quart import request
+from quart_trio.wrappers import TrioRequest
+from werkzeug.exceptions import RequestEntityTooLarge
+
+from tjagent.api.routing import ROUTES
+from tjagent.protocol.errors import Refusal, invalid
+from tjagent.sandbox.policy import MAX_FILE_BYTES, MIB
+
+UPLOAD_SECONDS = 600
+
+
+@attrs.frozen
+class Upload:
+    name: str  # As the client gave it.
+    content: bytes
+
+
+class RequestWithUploads(TrioRequest):
+    """Quart fixes a body's limit when it makes the request, before it knows the route."""
+
+    def __init__(self, method: str, scheme: str, path: str, *rest: Any, **options: Any) -> None:
+        if method == "POST" and _takes_upload(path):
+            self.max_content_length = MAX_FILE_BYTES + MIB  # With room for the form around it.
+            options |= {
+                "max_content_length": self.max_content_length,
+                "body_timeout": UPLOAD_SECONDS,
+            }
+        super().__init__(method, scheme, path, *rest, **options)
+
+
+async def read_upload(max_bytes: int) -> Upload:
+    """The request's one multipart `file`. Raises Refusal."""
+    too_large = Refusal(413, "too_large", f"file: may have at most {max_bytes // MIB} MiB.")
+    try:
+        if request.content_length is None:
+            await request.get_data()  # Quart would not count a body that is parsed as it comes.
+        parts = (await request.files).getlist("file")
+    except RequestEntityTooLarge:
+        raise too_large from None
+    if len(parts) != 1:
+        raise invalid("file: send exactly one, with its file name, as multipart/form-data.")
+    with parts[0].stream as stream:
+        content = await trio.to_thread.run_sync(stream.read, max_bytes + 1)
+    if len(content) > max_bytes:
+        raise too_large
+    return Upload(parts[0].filename or "", content)
+
+
+def _takes_upload(path: str) -> bool:
+    templates = (entry.endpoint.path for entry in ROUTES if entry.endpoint.upload)
+    return any(re.fullmatch(re.sub(r"\{\w+\}", "[^/]+", each), path) for each in templates)

@@ -1,0 +1,146 @@
+"""Raises one task for each anomaly in SCADA data that arrives after the watch began."""
+
+from datetime import datetime, timedelta
+
+import attrs
+import structlog
+import trio
+
+from tjagent.embedded.database import Database
+from tjagent.embedded.projects import Project
+from tjagent.embedded.scada import DETECT_JOB, DEVICES_JOB
+from tjagent.embedded.tasks.board import TaskBoard
+from tjagent.protocol.base import Language, Wire
+from tjagent.protocol.errors import Refusal
+from tjagent.protocol.server.scada import (
+    KIND_NAMES,
+    Anomalies,
+    AnomalyEvent,
+    AnomalyRequest,
+    DevicesRequest,
+    ScadaDevices,
+)
+from tjagent.protocol.server.tasks import EventContext, NewTask
+
+POLL_SECONDS = 2
+RETRY_SECONDS = 60
+# Rows may come a few at a time, and an event shows only over several: look back beyond them.
+OVERLAP = timedelta(days=1)
+LONGEST_WINDOW = timedelta(days=364)
+# A loss of water that is not mended shows again each night, and is still the one event.
+SAME_LOSS_WITHIN = timedelta(hours=36)
+
+_WORDS = {
+    "en": (
+        "{kind} at {devices}, {start}",
+        "Investigate this anomaly. If water is being lost, locate the burst, and report the area "
+        "to search, the valves to shut and who would lose supply. If a sensor is at fault, report "
+        "which, and why you think so.",
+    ),
+    "zh": (
+        "{devices} {kind}，{start}",
+        "排查此异常。如为漏损或爆管，请定位，并报告排查范围、需关闭的阀门及停水用户；"
+        "如为仪表故障，请说明是哪台仪表及判断依据。",
+    ),
+}
+log = structlog.get_logger()
+
+
+class Seen(Wire):
+    """How far a project's data has been examined, and the recent events that have a task."""
+
+    since: datetime  # What was there before the watch began raises nothing.
+    until: datetime
+    events: list[AnomalyEvent] = []
+
+
+@attrs.frozen
+class AnomalyWatch:
+    _database: Database
+    _board: TaskBoard
+    _project: Project
+    _language: Language
+
+    async def run(self) -> None:
+        """Runs for ever. A file that is still being written is left until it has settled."""
+        examined = previous = None
+        while True:
+            try:
+                stamp = (await self._project.snapshot()).stamp
+                if stamp != examined and previous in (None, stamp):
+                    await self.examine()
+                    examined = stamp
+                previous = stamp
+            except Refusal as refusal:
+                log.warning("SCADA not examined", project=self._project.id, cause=refusal.message)
+                await trio.sleep(RETRY_SECONDS)
+            await trio.sleep(POLL_SECONDS)
+
+    async def examine(self) -> None:
+        data: ScadaDevices = await self._project.run(DEVICES_JOB, DevicesRequest())
+        if data.end is None:
+            return
+        end, seen = _time(data.end), await self._load()
+        if seen is None:
+            await self._save(Seen(since=end, until=end))
+            return
+        if end <= seen.since:
+            return
+        start = max(min(seen.until, end) - OVERLAP, end - LONGEST_WINDOW)
+        window = AnomalyRequest(start=str(start), end=str(end), language=self._language)
+        found: Anomalies = await self._project.run(DETECT_JOB, window)
+        known = [e for e in seen.events if _time(e.end) >= start - SAME_LOSS_WITHIN]
+        for event in sorted(found.events, key=lambda event: event.start):
+            if _time(event.end) <= seen.since:
+                continue
+            at = next((i for i, earlier in enumerate(known) if _goes_on(earlier, event)), None)
+            if at is None:
+                await self._board.create(self._project.id, self._task(event), "anomaly", None)
+                known.append(event)
+            else:
+                known[at] = known[at].model_copy(update={"end": max(known[at].end, event.end)})
+        await self._save(Seen(since=seen.since, until=end, events=known))
+
+    def _task(self, event: AnomalyEvent) -> NewTask:
+        title, instruction = _WORDS[self._language]
+        kind = KIND_NAMES[event.kind][self._language == "zh"]
+        where = event.zone or ", ".join(event.device_ids[:3])[:120]
+        return NewTask(
+            title=title.format(kind=kind, devices=where, start=event.start[:16]),
+            instruction=instruction,
+            language=self._language,
+            context=EventContext(
+                kind=event.kind,
+                start=_time(event.start),
+                end=_time(event.end),
+                device_ids=event.device_ids[:1000],
+                reason=event.reason[:2000],
+            ),
+            # Should the Server die before it has saved what it saw, this task is not raised twice.
+            key=f"{event.kind} {event.start} {min(event.device_ids, default='')}"[:128],
+        )
+
+    async def _load(self) -> Seen | None:
+        query, project = "SELECT body FROM scada_seen WHERE project = ?", [self._project.id]
+        row = await self._database.read(lambda sql: sql.execute(query, project).fetchone())
+        return Seen.model_validate_json(row[0]) if row else None
+
+    async def _save(self, seen: Seen) -> None:
+        query = "INSERT OR REPLACE INTO scada_seen VALUES (?, ?)"
+        row = [self._project.id, seen.model_dump_json()]
+        await self._database.write(lambda sql: sql.execute(query, row).close())
+
+
+def _goes_on(earlier: AnomalyEvent, event: AnomalyEvent) -> bool:
+    both_losses = earlier.severity == event.severity == "critical"
+    slack = SAME_LOSS_WITHIN if both_losses else timedelta()
+    return (
+        (both_losses or earlier.kind == event.kind)
+        and not set(earlier.device_ids).isdisjoint(event.device_ids)
+        and _time(event.start) <= _time(earlier.end) + slack
+        and _time(earlier.start) <= _time(event.end) + slack
+    )
+
+
+def _time(text: str) -> datetime:
+    return datetime.fromisoformat(text).replace(tzinfo=None)

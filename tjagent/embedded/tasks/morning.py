@@ -1,0 +1,52 @@
+"""Raises each day's morning report."""
+
+from datetime import date, datetime, time
+
+import structlog
+import trio
+
+from tjagent.embedded.projects import Project
+from tjagent.embedded.tasks.board import TaskBoard
+from tjagent.protocol.base import Language
+from tjagent.protocol.errors import Refusal
+from tjagent.protocol.server.tasks import NewTask
+
+# The wall clock is read again and again, since it may be set, or the machine suspended.
+CHECK_SECONDS = 30
+
+_WORDS = {
+    "en": (
+        "Morning report, {day}",
+        "Write the morning report for the latest day of SCADA data. Follow the skill "
+        "morning-report, with query_task_data for its queries.",
+    ),
+    "zh": (
+        "晨报 {day}",
+        "根据最近一天的 SCADA 数据撰写晨报。请按技能 morning-report 执行，"
+        "查询使用 query_task_data。",
+    ),
+}
+log = structlog.get_logger()
+
+
+async def raise_morning_reports(
+    board: TaskBoard, project: Project, at: time, language: Language
+) -> None:
+    """Runs for ever. A Server that was down at that time catches up on the same day."""
+    title, instruction = _WORDS[language]
+    raised: date | None = None
+    while True:
+        try:
+            now = datetime.now((await project.snapshot()).settings.zone)
+            if now.time() >= at and (day := now.date()) != raised:
+                task = NewTask(
+                    title=title.format(day=day),
+                    instruction=instruction,
+                    language=language,
+                    key=day.isoformat(),
+                )
+                await board.create(project.id, task, "morning_report", None)
+                raised = day
+        except Refusal as refusal:
+            log.warning("no morning report", project=project.id, cause=refusal.message)
+        await trio.sleep(CHECK_SECONDS)
