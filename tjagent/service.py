@@ -22,7 +22,8 @@ from tjagent.embedded.server import open_server
 from tjagent.http import is_loopback
 from tjagent.localmodel import is_local, open_local_model
 from tjagent.nursery.ownership import keep_lease
-from tjagent.nursery.parts import Parts
+from tjagent.nursery.parts import OwnModel, Parts
+from tjagent.nursery.prompting import prefix_of_chats
 from tjagent.nursery.table import Runs
 from tjagent.opencode.config import Endpoint, Setup, named_endpoint, read_operator_config
 from tjagent.opencode.runtime import Runtime
@@ -62,7 +63,7 @@ async def open_service(settings: Settings, projects: Sequence[Path] = ()) -> Asy
         is_replica = bool(database_url and settings.tjwater_api_base_url)
         seat = stack.enter_context(take_seat(data_dir, shared=is_replica))
         node_modules = await trio.to_thread.run_sync(npm.install)
-        endpoint, tiny_model = await _model_endpoint(settings, stack)
+        endpoint, local_model = await _model_endpoint(settings, stack)
 
         # OpenCode is the slowest to start, so the rest is made meanwhile.
         root = await enter(_daemons())
@@ -90,7 +91,7 @@ async def open_service(settings: Settings, projects: Sequence[Path] = ()) -> Asy
             sandbox=await enter(open_sandbox(settings)),
             rules=operator.permissions,
             replica_url=_replica_url(settings, listener),
-            tiny_model=tiny_model,
+            local_model=local_model,
         )
         if database_url:
             await parts.store.leases.release(seat.predecessor)
@@ -152,8 +153,8 @@ def opencode_setup(settings: Settings, endpoint: Endpoint | None, bridge_url: st
 
 async def _model_endpoint(
     settings: Settings, stack: AsyncExitStack
-) -> tuple[Endpoint | None, str | None]:
-    """The endpoint, unless the model is one of opencode.json; and the model's id if it is tiny."""
+) -> tuple[Endpoint | None, OwnModel | None]:
+    """The endpoint, unless the model is one of opencode.json; and the model, if we run it."""
     if not is_local(settings):
         return named_endpoint(settings), None
     local = await stack.enter_async_context(open_local_model(settings))
@@ -165,7 +166,14 @@ async def _model_endpoint(
         silence_seconds=LOCAL_MODEL_SILENCE_SECONDS,
         body=local.body,
     )
-    return endpoint, local.id if local.tiny else None
+    own = OwnModel(local.id, local.tiny)
+
+    async def warm() -> None:
+        await local.warm(**prefix_of_chats(local.tiny))
+        own.warmed.set()
+
+    (await stack.enter_async_context(_daemons())).start_soon(warm)
+    return endpoint, own
 
 
 @asynccontextmanager

@@ -1,4 +1,4 @@
-"""What a model is told before the conversation: the instructions, then this run's card."""
+"""What a model is told before the conversation: the instructions, and this run's card."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -11,26 +11,19 @@ from tjagent.protocol.base import Json
 from tjagent.protocol.server.project import ProjectCard
 
 INSTRUCTIONS = Path(__file__).with_name("instructions.md").read_text(encoding="utf-8").strip()
-TINY_INSTRUCTIONS = (
-    "You answer questions about a water network. Call a tool, then state its result in the "
-    "user's language. Never make up a figure."
-)
 BACKGROUND = "This is a background task: nobody can answer a question or approve a step."
 NO_SERVER = "No network data is connected: only the user can give you facts about the network."
 
 
-def system_prompt(
+def card_for(
     *,
     project: ProjectCard | str,
     now: datetime,
     background: bool = False,
     memory: Sequence[str] = (),
     skills: Mapping[str, str] = MappingProxyType({}),
-    tiny: bool = False,
 ) -> str:
     """What changes least comes first, so that a provider can reuse the prefix."""
-    if tiny:
-        return TINY_INSTRUCTIONS
     card: Json = {"skills": dict(skills)}
     if isinstance(project, str):
         card["network"] = project
@@ -44,7 +37,7 @@ def system_prompt(
         separators=(",", ":"),
     )
     notes = [NO_SERVER] * isinstance(project, str) + [BACKGROUND] * background
-    return "\n".join([INSTRUCTIONS, *notes, f"Card: {quoted}"])
+    return "\n".join([*notes, f"Card: {quoted}"])
 
 
 def _facts(project: ProjectCard) -> Json:

@@ -7,7 +7,7 @@ from tjagent.opencode.history import Asked, Called, Entry, Said, Summary
 from tjagent.store.transcript import StoredMessage
 
 
-def history_of(messages: Sequence[StoredMessage]) -> list[Entry]:
+def history_of(messages: Sequence[StoredMessage], tiny: bool = False) -> list[Entry]:
     history: list[Entry] = []
     run_start = 0
     for message in messages:
@@ -20,7 +20,7 @@ def history_of(messages: Sequence[StoredMessage]) -> list[Entry]:
             case "tool":
                 output = message.tool_output()
                 call = (output.tool_call_id, output.tool_name, output.tool_call_args)
-                history.append(Called(*call, text_for_model(output)))
+                history.append(Called(*call, text_for_model(output, tiny)))
             case "summary":  # It may not cover the run in which it was made, so that is kept.
                 history, run_start = [Summary(message.content), *history[run_start:]], 1
     return history

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal, Protocol
 
 import attrs
+import trio
 
 from tjagent.opencode.runtime import Runtime
 from tjagent.protocol.base import Json, Language
@@ -20,6 +21,15 @@ if TYPE_CHECKING:
     from tjagent.nursery.run import Run
 
 
+@attrs.frozen
+class OwnModel:
+    """The model that the service itself runs, on a CPU, where each token of a prompt counts."""
+
+    id: str
+    tiny: bool  # It needs worked examples, few tools and short results.
+    warmed: trio.Event = attrs.Factory(trio.Event)
+
+
 @attrs.frozen(kw_only=True)
 class Parts:
     settings: Settings
@@ -30,7 +40,7 @@ class Parts:
     sandbox: Sandbox
     rules: Sequence[Rule]
     replica_url: str  # Where other replicas reach this one.
-    tiny_model: str | None  # The id of a model that needs worked examples and few tools.
+    local_model: OwnModel | None
 
     async def workspace_of(self, session: Session) -> Workspace:
         """Made if need be. Of several that are made at once, on any replica, one is kept."""

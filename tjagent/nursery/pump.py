@@ -25,6 +25,8 @@ class ModelDriver:
     def __init__(self, run: "Run", model: str) -> None:
         self._run = run
         self._model = model
+        local = run.parts.local_model
+        self._tiny = local is not None and local.id == model and local.tiny
         self._turn: Turn | None = None
         self._repeats = repeats.Repeats()
         self._steps = 0
@@ -39,7 +41,7 @@ class ModelDriver:
             run.journal.previous_run_id,
             self._model,
             await step_for(run, self._model),
-            history_of(run.ground.past),
+            history_of(run.ground.past, self._tiny),
         )
         await self._turn.prompt(Asked([run.ask.text]))
         while True:
@@ -115,7 +117,7 @@ class ModelDriver:
             else:
                 advice = "You have made this very call already. Use its result, and answer now."
                 output = call.fail("repeated_call", advice)
-            request.answer(text_for_model(output))
+            request.answer(text_for_model(output, self._tiny))
 
         nursery.start_soon(serve, name=f"tool {request.tool}")
 

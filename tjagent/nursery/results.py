@@ -12,6 +12,7 @@ from tjagent.tools.definition import AnyTool, Result
 # A Server tool's summary carries its gist. Other tools return text that was asked for whole.
 MAX_SERVER_RESULT_CHARS = 8_000
 MAX_OTHER_RESULT_CHARS = 24_000
+MAX_TINY_RESULT_CHARS = 400
 _ABRIDGEMENTS = ((50, 4000), (20, 1000), (8, 500), (3, 200), (1, 100))  # (items, characters)
 
 
@@ -44,8 +45,10 @@ async def output_of(
     )
 
 
-def text_for_model(output: ToolAgentOutput) -> str:
+def text_for_model(output: ToolAgentOutput, tiny: bool = False) -> str:
     """As JSON, so that text from a page, a file or a note arrives quoted, as data."""
+    if tiny:  # It has only the Server's tools, and gets lost in anything longer.
+        return output.result_summary[:MAX_TINY_RESULT_CHARS]
     view: Json = {"error": output.error and output.error.code, "summary": output.result_summary}
     if output.result_ref:
         view |= {

@@ -1,0 +1,181 @@
+"""`/report`: the morning report, with no model."""
+
+import datetime
+
+from pydantic import Field
+
+from tjagent.protocol import units
+from tjagent.protocol.base import Arguments, Json
+from tjagent.protocol.errors import invalid
+from tjagent.protocol.server.analyses import SIMULATE, SimulationRequest
+from tjagent.protocol.server.scada import (
+    SCADA_DEVICES,
+    SCADA_STATISTICS,
+    AnomalyRequest,
+    DevicesRequest,
+    MeteredZone,
+    StatisticsRequest,
+    StatisticsRow,
+)
+from tjagent.protocol.server.scenarios import Query
+from tjagent.tools.context import ServerContext, say
+from tjagent.tools.definition import Command, Result, Tool
+from tjagent.tools.scada_analyses import detect_anomalies
+from tjagent.tools.scada_sources import listed, minute, shortened, span
+
+DAY = datetime.timedelta(days=1)
+SECOND = datetime.timedelta(seconds=1)
+COMPARED_NIGHTS = 7
+
+
+class ReportRequest(Arguments):
+    date: datetime.date | None = Field(None, description="Default: the last 24 hours of data")
+
+
+async def morning_report(context: ServerContext, request: ReportRequest) -> Result:
+    scada = await context.server(SCADA_DEVICES, DevicesRequest())
+    if not scada.start or not scada.end:
+        return await _without_scada(context)
+    if request.date and not scada.start[:10] <= request.date.isoformat() <= scada.end[:10]:
+        covered = span(context, scada.start, scada.end)
+        raise invalid(
+            say(context, f"date: the readings cover {covered}.", f"date：读数时段为 {covered}。")
+        )
+    last = datetime.datetime.fromisoformat(scada.end)
+    if request.date:
+        last = min(last, datetime.datetime.combine(request.date, datetime.time(23, 59, 59)))
+    first = datetime.datetime.combine(request.date, datetime.time()) if request.date else None
+    start, end = str(first or last - DAY + SECOND), str(last)
+
+    rows = (await context.server(SCADA_STATISTICS, StatisticsRequest(start=start, end=end))).rows
+    zones = [await _zone(context, zone, start, last) for zone in scada.zones]
+    anomalies = await detect_anomalies(context, AnomalyRequest(start=start, end=end))
+    name, period, newest = context.project.name, span(context, start, end), minute(scada.end)
+    sections = [
+        say(
+            context,
+            f"Morning report for {name}, {period}. The newest reading is of {newest}.",
+            f"{name} 晨报，{period}。最新读数时间为 {newest}。",
+        ),
+        anomalies.summary,
+        _section(context, "Supply", "供水", [_zone_line(context, zone) for zone in zones]),
+        *_device_sections(context, rows),
+    ]
+    data = {
+        "start": start,
+        "end": end,
+        "newest_reading": scada.end,
+        "events": anomalies.data["events"],
+        "zones": zones,
+        "rows": [row.model_dump() for row in rows],
+    }
+    return Result("\n\n".join(filter(None, sections)), data, anomalies.envelopes)
+
+
+async def _zone(
+    context: ServerContext, zone: MeteredZone, start: str, last: datetime.datetime
+) -> Json:
+    async def mean(start: str, end: str, time_of_day: str | None = None) -> float | None:
+        request = StatisticsRequest(zone=zone.name, start=start, end=end, time_of_day=time_of_day)
+        return (await context.server(SCADA_STATISTICS, request)).rows[0].mean
+
+    first = datetime.datetime.fromisoformat(start)
+    inflow = await mean(start, str(last))
+    seconds = (last - first + SECOND).total_seconds()
+    return {
+        "zone": zone.name,
+        "mean_inflow_lps": inflow,
+        "supplied_m3": None if inflow is None else round(inflow * seconds / 1000, 1),
+        "night_flow_lps": await mean(start, str(last), zone.night),
+        "earlier_night_flow_lps": await mean(
+            str(first - COMPARED_NIGHTS * DAY), str(first - SECOND), zone.night
+        ),
+    }
+
+
+def _zone_line(context: ServerContext, zone: Json) -> str:
+    supplied = _shown(context, zone["supplied_m3"], "m3")
+    night = _shown(context, zone["night_flow_lps"], "L/s")
+    earlier = _shown(context, zone["earlier_night_flow_lps"], "L/s")
+    return say(
+        context,
+        f"- {zone['zone']}: {supplied}; night flow {night}, against {earlier} in the week before",
+        f"- {zone['zone']}：{supplied}；夜间流量 {night}，此前一周为 {earlier}",
+    )
+
+
+def _device_sections(context: ServerContext, rows: list[StatisticsRow]) -> list[str]:
+    def ranges(quantity: str) -> list[str]:
+        chosen = [row for row in rows if row.quantity == quantity and row.count]
+        return [_range_line(context, row) for row in sorted(chosen, key=lambda row: row.min or 0)]
+
+    silent = listed([row.device_id for row in rows if not row.count], 40)
+    return [
+        _section(context, "Pressures, lowest first", "压力（由低到高）", ranges("pressure")),
+        _section(context, "Tank levels", "水池液位", ranges("level")),
+        _section(context, "Flows", "流量", ranges("flow")),
+        _section(context, "No readings", "无读数", [f"- {silent}"] if silent else []),
+    ]
+
+
+def _range_line(context: ServerContext, row: StatisticsRow) -> str:
+    unit = units.PRESSURE if row.quantity == "pressure" else row.unit
+    low, mean, high = (_shown(context, value, unit) for value in (row.min, row.mean, row.max))
+    at = minute(row.min_time)[-5:]
+    return say(
+        context,
+        f"- {row.device_id}: min {low} at {at}, mean {mean}, max {high}",
+        f"- {row.device_id}：最小 {low}（{at}），平均 {mean}，最大 {high}",
+    )
+
+
+async def _without_scada(context: ServerContext) -> Result:
+    query = Query(
+        elements=["demand_junctions"], aggregate="min", per="element", order="asc", limit=5
+    )
+    found = await context.server(
+        SIMULATE, SimulationRequest(query=query, language=context.language)
+    )
+    lines = [
+        f"- {row.id}: {_shown(context, row.value, units.PRESSURE)}"
+        + say(context, f" at hour {row.hour:g}", f"（第 {row.hour:g} 小时）")
+        for row in found.rows
+    ]
+    name = context.project.name
+    heading = say(
+        context,
+        f"{name} has no SCADA readings, so there is nothing measured to report.",
+        f"{name} 没有 SCADA 读数，无实测数据可报。",
+    )
+    simulated = _section(context, "Lowest simulated pressures", "模拟的最低压力", lines)
+    return Result("\n\n".join(filter(None, [heading, simulated])), found.model_dump())
+
+
+def _section(context: ServerContext, english: str, chinese: str, lines: list[str]) -> str:
+    title = say(context, f"{english}:", f"{chinese}：")
+    return "\n".join([title, *shortened(context, lines)]) if lines else ""
+
+
+def _shown(context: ServerContext, value: float | None, unit: str) -> str:
+    if value is None:
+        return say(context, "no data", "无数据")
+    return units.show(value, unit, context.project.display_units)
+
+
+MORNING_REPORT = Tool(
+    name="morning_report",
+    title=("Writing the morning report", "生成晨报"),
+    description="A day's anomalies, supply, night flows, pressures and tank levels.",
+    arguments=ReportRequest,
+    run=morning_report,
+    operations=(SCADA_STATISTICS,),
+    evidence=True,
+    for_model=False,
+    commands=(
+        Command(
+            "report",
+            ("The morning report (default: the last 24 hours)", "晨报（默认最近 24 小时）"),
+            ("date",),
+        ),
+    ),
+)
