@@ -11,7 +11,9 @@ from tjagent.embedded.accounts import open_accounts
 from tjagent.embedded.call import Server
 from tjagent.embedded.dispatch import build_app
 from tjagent.embedded.projects import open_catalog
+from tjagent.embedded.tasks.anomalies import AnomalyWatch
 from tjagent.embedded.tasks.board import TaskBoard
+from tjagent.embedded.tasks.morning import raise_morning_reports
 from tjagent.serving import serve, url_of
 from tjagent.settings import Settings
 
@@ -32,5 +34,15 @@ async def open_server(
             )
             await nursery.start(serve, build_app(server), listener)
             nursery.start_soon(server.tasks.expire_leases)
+            _start_task_sources(server, nursery)
             yield server
             nursery.cancel_scope.cancel()
+
+
+def _start_task_sources(server: Server, nursery: trio.Nursery) -> None:
+    board, language = server.tasks, server.settings.tjwater_task_language
+    for project in server.projects.values():
+        if (at := server.settings.tjwater_morning_report_time) is not None:
+            nursery.start_soon(raise_morning_reports, board, project, at, language)
+        if server.settings.tjwater_anomaly_tasks:
+            nursery.start_soon(AnomalyWatch(server.accounts.database, board, project, language).run)

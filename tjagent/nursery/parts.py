@@ -92,9 +92,6 @@ class WorkOrder(Protocol):
     async def beat(self, run: "Run") -> bool:
         """One heartbeat, and whether it arrived. Stops the run if the lease is lost."""
 
-    async def renew(self, run: "Run", credential: Credential) -> None:
-        """Give the run its worker's new token, asked for or not. Raises Refusal."""
-
     async def report(self, run: "Run", ending: Done | Error) -> None:
         """Part of the run's ending: shielded, and limited in time."""
 

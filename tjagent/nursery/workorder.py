@@ -5,12 +5,13 @@ The Server alone decides which run of a task is active. Nothing here remembers o
 
 import json
 import secrets
+from contextlib import suppress
 
 import attrs
 import structlog
 import trio
 
-from tjagent.nursery.parts import Ask, User
+from tjagent.nursery.parts import Ask, Parts, User
 from tjagent.nursery.run import Run
 from tjagent.nursery.table import Runs
 from tjagent.protocol import events as ev
@@ -26,20 +27,23 @@ from tjagent.protocol.server.tasks import (
     OfTask,
     TaskDetail,
 )
+from tjagent.store.log import POLL_SECONDS
 from tjagent.tjwater import Credential, ServerClient
 
 LEASE_LOST = "lease_lost"
 RESEND_SECONDS = 1
+START_SECONDS = 5
 
 _BRIEF = {
     "en": "Work order: {title}\n\n{instruction}\n\n{facts}"
     "Call read_task, publish a plan, and investigate. Publish the plan again with each step's "
     "status and evidence, then call submit_report: only a report completes the task. If you need "
-    "a person's decision, put it in the plan as a wait and stop; their answer starts a new run.",
+    "a person's decision, put it in the plan as a wait and stop; their answer starts a new run. "
+    "Where a skill names query_project_data, use query_task_data.",
     "zh": "工单：{title}\n\n{instruction}\n\n{facts}"
     "请先调用 read_task，发布计划并开展排查；再次发布计划，写明各步骤的状态与依据，"
     "然后调用 submit_report，只有提交报告才能完成工单。如需人工决定，请在计划中列为 wait "
-    "并结束本次运行，得到答复后会再次运行。",
+    "并结束本次运行，得到答复后会再次运行。技能中的 query_project_data 请改用 query_task_data。",
 }
 log = structlog.get_logger()
 
@@ -89,7 +93,9 @@ class ClaimedRun:
 
     async def report(self, run: Run, ending: ev.Done | ev.Error) -> None:
         assert run.server
-        while not await self.send_outcome(run.parts.server, run.server.credential, ending):
+        while True:
+            if await self.send_outcome(run.parts.server, run.server.credential, ending):
+                return
             await trio.sleep(RESEND_SECONDS)
 
     async def send_outcome(
@@ -116,6 +122,7 @@ async def start_execution(runs: Runs, user: User, execution: Execution) -> str:
     with trio.CancelScope(shield=True):  # A worker that hangs up must not strand a claimed run.
         claim = await parts.server.call(contract.CLAIM_RUN, request, user.credential)
         if not claim.granted:
+            await _until_started(parts, user, claim.session_id)
             return claim.session_id
         order = ClaimedRun(execution, claim.lease_seconds)
         message = [ev.TextPart(text=_brief(claim.task))]
@@ -129,6 +136,17 @@ async def start_execution(runs: Runs, user: User, execution: Execution) -> str:
             await order.send_outcome(parts.server, user.credential, ending)
             raise
     return request.session_id
+
+
+async def _until_started(parts: Parts, user: User, session_id: str) -> None:
+    """The request that won the claim, perhaps on another replica, may not have stored its run."""
+    with trio.move_on_after(START_SECONDS):
+        while True:
+            with suppress(Refusal):
+                session = await parts.store.sessions.get(user.owner, session_id)
+                if (await parts.store.log.follow(session)).run_id:
+                    return
+            await trio.sleep(POLL_SECONDS)
 
 
 def _brief(task: TaskDetail) -> str:

@@ -11,8 +11,10 @@ from tjagent.protocol.base import Arguments, Wire
 
 EXECUTION_PLAN: Final = "execution-plan@2"
 MAX_STEPS = 100
+MAX_SUMMARY_CHARS = 4000
 
 Id = Annotated[str, Field(min_length=1, max_length=128)]
+CallId = Annotated[str, Field(min_length=1, max_length=400)]
 Ids = Annotated[list[Id], Field(max_length=MAX_STEPS)]
 Line = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)]
 
@@ -22,7 +24,7 @@ class Step(Arguments):
     title: Line
     status: Literal["pending", "running", "completed", "failed", "skipped", "waiting"] = "pending"
     depends_on: Ids = Field([], description="Step ids")
-    evidence: Ids = Field([], description="Ids of tool calls")
+    evidence: list[CallId] = Field([], max_length=100, description="Call ids, or tool names")
     finding: Line | None = None
 
 
@@ -51,9 +53,9 @@ class Wait(Arguments):
 class CallRecord(Wire):
     """A tool call that a plan or a report rests on. The service writes it, never the model."""
 
-    call_id: Id
+    call_id: CallId
     tool: Id
-    summary: str = Field(max_length=4000)
+    summary: str = Field(max_length=MAX_SUMMARY_CHARS)
     analysis_id: Id | None = None
 
 
@@ -103,10 +105,11 @@ class PlanDraft(Arguments):
 
 class Plan(PlanDraft):
     protocol: Literal["execution-plan@2"] = EXECUTION_PLAN
-    calls: list[CallRecord] = Field([], max_length=500, description="Those that the steps cite")
+    calls: list[CallRecord] = Field([], description="Those that the steps cite")
 
     @model_validator(mode="after")
     def _cites_its_calls(self) -> Self:
+        _distinct("call", (call.call_id for call in self.calls))
         call_ids = {call.call_id for call in self.calls}
         for step in self.steps:
             _known(f"step {step.id}", step.evidence, "call", call_ids)

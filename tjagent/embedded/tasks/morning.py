@@ -18,12 +18,11 @@ _WORDS = {
     "en": (
         "Morning report, {day}",
         "Write the morning report for the latest day of SCADA data. Follow the skill "
-        "morning-report, with query_task_data for its queries.",
+        "morning-report.",
     ),
     "zh": (
         "晨报 {day}",
-        "根据最近一天的 SCADA 数据撰写晨报。请按技能 morning-report 执行，"
-        "查询使用 query_task_data。",
+        "根据最近一天的 SCADA 数据撰写晨报。请按技能 morning-report 执行。",
     ),
 }
 log = structlog.get_logger()

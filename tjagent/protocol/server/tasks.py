@@ -77,7 +77,7 @@ class Report(Wire):
     title: Title
     markdown: Markdown
     evidence: list[Evidence] = Field([], description="Offsets are into `markdown`")
-    calls: list[CallRecord] = Field([], max_length=500)
+    calls: list[CallRecord] = Field([], description="Those that the evidence cites")
 
     @model_validator(mode="after")
     def _cites_its_calls(self) -> Self:
