@@ -234,13 +234,30 @@ def _project_id(projects):
 @contextmanager
 def running_stack(folder, model, projects=(), *, command=None, **settings):
     """`tjagent serve` in that folder. Settings go by their names in the environment."""
+    command = command or tjagent("serve", "--port", 0)
+    with _listening(command, folder, projects, model_settings(model) | settings) as (
+        process,
+        ready,
+    ):
+        yield Stack(ready[1], folder, model, _project_id(projects), process, ready[0])
+
+
+@contextmanager
+def separate_server(folder, projects=(), **settings):
+    """The URL of a `tjagent server`, which shares its data folder with a stack in that folder."""
+    with _listening(tjagent("server", "--port", 0), folder, projects, settings) as (_, ready):
+        yield ready[1]
+
+
+@contextmanager
+def _listening(command, folder, projects, settings):
     flags = [flag for project in projects for flag in ("--project", project)]
     with (
         (folder / "service.log").open("a") as log,
         subprocess.Popen(
-            [*(command or tjagent("serve", "--port", 0)), *flags],
+            [*command, *flags],
             cwd=folder,
-            env=environment(**model_settings(model) | settings),
+            env=environment(**settings),
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=log,
@@ -250,7 +267,7 @@ def running_stack(folder, model, projects=(), *, command=None, **settings):
         try:
             ready = re.search(r"(http://[^/\s]+)\S*", process.stdout.readline())
             assert ready, (folder / "service.log").read_text()
-            yield Stack(ready[1], folder, model, _project_id(projects), process, ready[0])
+            yield process, ready
         finally:
             process.terminate()
             try:

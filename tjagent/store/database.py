@@ -1,7 +1,7 @@
 """SQLite or PostgreSQL, in threads, with writes committed in groups."""
 
 from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -10,6 +10,7 @@ import outcome
 import sqlalchemy as sa
 import trio
 
+from tjagent import metrics
 from tjagent.protocol.errors import Refusal, StartupError
 from tjagent.store.migrations import upgrade
 
@@ -72,7 +73,11 @@ class Database:
 
     def _commit(self, group: list[_Change]) -> None:
         try:
-            with _translated_errors(), self._engine.begin() as connection:
+            with (
+                metrics.COMMIT_SECONDS.time(),
+                _translated_errors(),
+                self._engine.begin() as connection,
+            ):
                 values = [change.work(connection) for change in group]
         except Exception as error:
             if len(group) == 1 or (isinstance(error, Refusal) and error.status == 503):
@@ -91,6 +96,7 @@ def _translated_errors() -> Iterator[None]:
     try:
         yield
     except (sa.exc.OperationalError, sa.exc.InterfaceError) as error:
+        metrics.STORE_ERRORS.inc()
         cause = str(error.orig).partition("\n")[0]
         raise Refusal(503, "store_unavailable", f"The store cannot be used: {cause}") from None
 
@@ -129,10 +135,13 @@ def _sqlite(path: Path) -> sa.Engine:
 
 
 def _postgres(url: str) -> sa.Engine:
-    if not url.startswith(("postgresql://", "postgres://", "postgresql+psycopg://")):
-        raise StartupError("AGENT_DATABASE_URL must begin with postgresql://")
+    address = None
+    with suppress(ValueError, sa.exc.ArgumentError):
+        address = sa.make_url(url)
+    if address is None or address.get_backend_name() not in ("postgresql", "postgres"):
+        raise StartupError("AGENT_DATABASE_URL must be like postgresql://user@host:5432/database")
     return sa.create_engine(
-        sa.make_url(url).set(drivername="postgresql+psycopg"),
+        address.set(drivername="postgresql+psycopg"),
         pool_size=READERS + 1,
         pool_pre_ping=True,
         hide_parameters=True,
