@@ -14,6 +14,7 @@ import trio
 from tjagent import npm
 from tjagent.api.app import build_app
 from tjagent.api.bridge import bridge_app
+from tjagent.api.monitoring import serve_metrics
 from tjagent.api.routing import Api
 from tjagent.clients.worker import open_worker
 from tjagent.datafolder import take_seat
@@ -185,6 +186,7 @@ async def _serving(
         api = Api(Runs(parts, nursery))
         if parts.settings.agent_database_url:
             await daemons.start(keep_lease, api.runs)
+        await daemons.start(serve_metrics, api)
         await nursery.start(serve, build_app(api, node_modules), listener, api.stopping)
         yield api.runs
         await api.runs.drain(parts.settings.agent_drain_seconds)

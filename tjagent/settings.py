@@ -59,6 +59,7 @@ class Settings(BaseSettings):
     agent_local_project_id: str = "local-project"
     agent_local_network: str = "local-network"
     agent_log_level: Literal["debug", "info", "warning", "error"] = "info"
+    agent_metrics_host: str = "127.0.0.1"
     agent_metrics_port: Port | None = None
     agent_drain_seconds: float = Field(default=10, ge=0)
     agent_basemap_url: str | None = None

@@ -4,6 +4,7 @@ import logging
 import re
 import secrets
 import sys
+from contextlib import suppress
 
 import structlog
 
@@ -17,18 +18,34 @@ def trace_id_from(header: str | None) -> str:
 
 def configure_logging(level: str) -> None:
     """Log to stderr: a JSON object a line, or plain text on a terminal."""
-    # The libraries stay at warnings: httpx logs whole URLs, and some of those hold a token.
-    logging.basicConfig(level=logging.WARNING, format="%(name)s: %(message)s", force=True)
+    processors: list[structlog.typing.Processor] = [
+        structlog.contextvars.merge_contextvars,
+        structlog.processors.add_log_level,
+        structlog.processors.TimeStamper(fmt="iso"),
+        structlog.processors.format_exc_info,
+        structlog.dev.ConsoleRenderer(exception_formatter=structlog.dev.plain_traceback)
+        if sys.stderr.isatty()
+        else structlog.processors.JSONRenderer(),
+    ]
     structlog.configure(
-        processors=[
-            structlog.contextvars.merge_contextvars,
-            structlog.processors.add_log_level,
-            structlog.processors.TimeStamper(fmt="iso"),
-            structlog.processors.format_exc_info,
-            structlog.dev.ConsoleRenderer(exception_formatter=structlog.dev.plain_traceback)
-            if sys.stderr.isatty()
-            else structlog.processors.JSONRenderer(),
-        ],
+        processors=processors,
         wrapper_class=structlog.make_filtering_bound_logger(level),
-        logger_factory=lambda *_: structlog.WriteLogger(sys.stderr),
+        logger_factory=lambda *_: _Stderr(),
     )
+    # The libraries stay at warnings: httpx logs whole URLs, and some of those hold a token.
+    handler = logging.StreamHandler()
+    named = [
+        structlog.stdlib.add_logger_name,
+        structlog.stdlib.ProcessorFormatter.remove_processors_meta,
+    ]
+    handler.setFormatter(structlog.stdlib.ProcessorFormatter(processors=[*named, *processors]))
+    logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
+    logging.captureWarnings(True)
+
+
+class _Stderr:
+    def _write(self, line: str) -> None:
+        with suppress(OSError):  # A full disk under the log must not stop the service.
+            sys.stderr.write(line + "\n")
+
+    debug = info = warning = error = critical = _write

@@ -12,6 +12,7 @@ from quart_trio import QuartTrio
 
 import tjagent.api
 from tjagent.api.auth import authenticate
+from tjagent.api.monitoring import record_requests
 from tjagent.api.origins import Origins
 from tjagent.api.page import page
 from tjagent.api.relay import relay
@@ -38,6 +39,7 @@ async def openapi(api: Api) -> Json:
 
 def build_app(api: Api, node_modules: Path) -> QuartTrio:
     app = new_app(__name__)
+    record_requests(app)
     app.request_class = RequestWithUploads
     origins = Origins.of(api.parts.settings)
     app.register_blueprint(page(node_modules, api.parts.settings.agent_basemap_url))

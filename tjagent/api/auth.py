@@ -1,5 +1,6 @@
 """Who is calling. Only the Server can say, and when it cannot, nobody passes."""
 
+import structlog
 from werkzeug.datastructures import Headers
 
 from tjagent.nursery.parts import Caller, Developer, Parts, User
@@ -42,6 +43,7 @@ async def verify(parts: Parts, token: str, project_id: str, trace_id: str) -> Us
         raise Refusal(503, "server_unavailable", f"Cannot verify the token: {refusal}") from None
     if identity.project_id != project_id:
         raise Refusal(403, "forbidden", "The Server verified the token for another project.")
+    structlog.contextvars.bind_contextvars(user=identity.user_id, project=project_id)
     return User(identity, credential)
 
 

@@ -102,6 +102,7 @@ class CallContext:
         if reply.reply == "reject":
             refused = say(self, "The user refused this.", "用户拒绝了此操作。")
             raise Refusal(403, "permission_rejected", f"{refused} {reply.message or ''}".strip())
+        await self._run.journal.flush()  # Nothing is done before its approval is on record.
         if reply.reply == "always" and always_allowed:
             await self._run.grant(self._call.tool)
 

@@ -17,6 +17,7 @@ import structlog
 import trio
 
 from tjagent.answers import evidence
+from tjagent.metrics import RunMeter
 from tjagent.nursery.access import ServerAccess
 from tjagent.nursery.clock import WorkClock
 from tjagent.nursery.ground import Ground, gather_ground
@@ -63,9 +64,10 @@ class Run:
         self.session = session
         self.ask = ask
         self.journal = journal
-        self.emit: Callable[[ev.Event], None] = journal.emit
         self.tools = offered_tools(parts, caller, ask)
-        self.waiters = Waiters(journal.emit)
+        self._meter = RunMeter(journal.emit, self.tools)
+        self.emit: Callable[[ev.Event], None] = self._meter.emit
+        self.waiters = Waiters(self.emit)
         self.notes = Notes(parts.store.database, caller.owner, session.todos)
         self.server = (
             ServerAccess(parts.server, caller.credential, self._ask_for_credential, self.fail)
@@ -82,7 +84,9 @@ class Run:
         self._started = trio.current_time()
 
     async def live(self, driver: Driver) -> None:
-        structlog.contextvars.bind_contextvars(run_id=self.journal.run_id)
+        structlog.contextvars.bind_contextvars(
+            session_id=self.session.session_id, run_id=self.journal.run_id
+        )
         try:
             with self._clock.scope:
                 async with trio.open_nursery() as nursery:
@@ -164,6 +168,7 @@ class Run:
 
     async def _end(self, driver: Driver, ending: ev.Done | ev.Error) -> None:
         self.ending = ending
+        self._meter.end(ending)
         try:
             with trio.move_on_after(ENDING_SECONDS, shield=True):
                 await driver.close(ending)

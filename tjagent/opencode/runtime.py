@@ -8,6 +8,7 @@ import attrs
 import structlog
 import trio
 
+from tjagent import metrics
 from tjagent.http import http_client
 from tjagent.opencode import checks
 from tjagent.opencode.cache import Cached, SessionCache
@@ -105,6 +106,7 @@ class Runtime:
                 cause = str(first_leaf(group))
             if not self.models:
                 raise StartupError(cause)
+            metrics.OPENCODE_LOSSES.inc()
             log.warning("OpenCode is lost; trying again", cause=cause)
             await trio.sleep(RESTART_PAUSE_SECONDS)
 

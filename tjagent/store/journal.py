@@ -10,6 +10,7 @@ import trio
 
 from tjagent.protocol import events as ev
 from tjagent.protocol.errors import Refusal
+from tjagent.store.audit import Auditor, Record, add_records
 from tjagent.store.database import Database
 from tjagent.store.loose_ends import LooseEnds
 from tjagent.store.sessions import now_ms
@@ -30,6 +31,7 @@ class Entry:
     event: ev.Event
     logged: ev.LoggedEvent
     message: StoredMessage | None
+    record: Record | None
 
 
 @attrs.define
@@ -59,6 +61,7 @@ class Draft:
     run_id: str
     last_id: int
     transcript: Transcript = attrs.Factory(lambda self: Transcript(self.run_id), takes_self=True)
+    _auditor: Auditor = attrs.Factory(lambda self: Auditor(self.run_id), takes_self=True)
     _loose_ends: LooseEnds = attrs.Factory(LooseEnds)
     _unnumbered: list[tuple[ev.Event, StoredMessage | None]] = attrs.Factory(list)
 
@@ -79,14 +82,20 @@ class Draft:
     def replay(self, stored: Sequence[ev.LoggedEvent]) -> None:
         """Take up a run whose events so far are already stored."""
         for logged in stored:
-            self.add(logged.parse())
+            self.add(event := logged.parse())
+            self._auditor.feed(event)
             self._unnumbered.clear()
             self.last_id = logged.id
 
     def take(self) -> list[Entry]:
         taken, self._unnumbered = self._unnumbered, []
         entries = [
-            Entry(event, ev.LoggedEvent.of(event, id=number, run_id=self.run_id), message)
+            Entry(
+                event,
+                ev.LoggedEvent.of(event, id=number, run_id=self.run_id),
+                message,
+                self._auditor.feed(event),
+            )
             for number, (event, message) in enumerate(taken, self.last_id + 1)
         ]
         self.last_id += len(entries)
@@ -186,6 +195,7 @@ def append(db: sa.Connection, serial: int, entries: Sequence[Entry]) -> None:
     ]
     if completed:
         db.execute(_ADD_MESSAGES, completed)
+    add_records(db, serial, [entry.record for entry in entries if entry.record])
     changes: dict[str, object] = {}
     for entry in entries:
         match entry.event:

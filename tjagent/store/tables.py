@@ -97,6 +97,16 @@ messages = sa.Table(
     _required("metadata", JsonText),
 )
 
+audit = sa.Table(  # No foreign key: it outlives its sessions.
+    "audit",
+    metadata,
+    sa.Column("id", Serial, primary_key=True),
+    _required("time_ms", sa.BigInteger),
+    *map(_required, ("realm", "user_id", "project_id", "session_id", "run_id", "action")),
+    _required("details", JsonText),
+    sqlite_autoincrement=True,
+)
+
 memories = sa.Table(
     "memories",
     metadata,

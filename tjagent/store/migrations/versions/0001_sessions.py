@@ -1,4 +1,4 @@
-"""Sessions with their runs, events and messages; memory; skills."""
+"""Sessions with their runs, events and messages; the audit trail; memory; skills."""
 
 from typing import Any
 
@@ -60,6 +60,13 @@ def upgrade() -> None:
     )
     op.create_table("events", *_within_session("id"), *_texts("run_id", "kind", "body"))
     op.create_table("messages", *_within_session("event"), *_texts("role", "content", "metadata"))
+    op.create_table(
+        "audit",
+        sa.Column("id", serial, primary_key=True),
+        sa.Column("time_ms", sa.BigInteger, nullable=False),
+        *_texts(*owner, "session_id", "run_id", "action", "details"),
+        sqlite_autoincrement=True,
+    )
     op.create_table(
         "memories",
         sa.Column("id", serial, primary_key=True),

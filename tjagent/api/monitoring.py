@@ -1,0 +1,73 @@
+"""A log line and a count for each request, and the listener that Prometheus reads."""
+
+import time
+from collections.abc import Iterator
+
+import attrs
+import prometheus_client as prometheus
+import structlog
+import trio
+from prometheus_client.core import GaugeMetricFamily
+from quart import Response, g, request
+from quart_trio import QuartTrio
+
+from tjagent import metrics
+from tjagent.api.routing import Api
+from tjagent.serving import listen, new_app, serve, url_of
+
+# Probes and the page's files would drown the rest.
+_ROUTINE = frozenset({"health", "page.static_file"})
+log = structlog.get_logger()
+
+
+def record_requests(app: QuartTrio) -> None:
+    """Requests are named by their route, since a path or a query may hold a signed token."""
+
+    @app.before_request
+    async def note_start() -> None:
+        g.started = time.monotonic()
+
+    @app.after_request
+    async def record(response: Response) -> Response:
+        route, status = request.endpoint or "unknown", response.status_code
+        seconds = time.monotonic() - g.started
+        metrics.REQUESTS.labels(route, status).inc()
+        metrics.REQUEST_SECONDS.labels(route).observe(seconds)
+        write = log.debug if route in _ROUTINE and status < 400 else log.info
+        write("request", method=request.method, route=route, status=status, ms=round(seconds * 1e3))
+        return response
+
+
+@attrs.frozen
+class _Present:
+    """The gauges, read at each scrape."""
+
+    _api: Api
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        api = self._api
+        for name, meaning, value in (
+            ("live_runs", "Runs under way here", len(api.runs)),
+            ("open_streams", "SSE streams and WebSockets", api.open_streams.total()),
+            ("opencode_ready", "1 while OpenCode can take a turn", api.parts.runtime.is_ready),
+            ("draining", "1 once the service is stopping", api.runs.draining),
+        ):
+            yield GaugeMetricFamily(f"tjagent_{name}", meaning, value)
+
+
+async def serve_metrics(api: Api, task_status: trio.TaskStatus[None]) -> None:
+    """On a port of its own, if one is set: the public one never serves the metrics."""
+    settings = api.parts.settings
+    if settings.agent_metrics_port is None:
+        task_status.started()
+        return
+    app = new_app(__name__)
+
+    @app.get("/metrics")
+    async def scrape() -> Response:
+        text = b"".join(map(prometheus.generate_latest, (prometheus.REGISTRY, _Present(api))))
+        return Response(text, content_type=prometheus.CONTENT_TYPE_LATEST)
+
+    with listen(settings.agent_metrics_host, settings.agent_metrics_port) as listener:
+        log.info("serving metrics", url=f"{url_of(listener)}/metrics")
+        await serve(app, listener, task_status=task_status)
