@@ -24,7 +24,7 @@ export const turnView = (/** @type {Conversation} */ conversation, /** @type {Tu
   const surroundings = [language.value, network.data];
   return guard([turn, ...surroundings], () => {
     const paths = [...new Set(turn.outputs.flatMap((output) => output.files))];
-    return html`<article class="turn" aria-busy=${turn.running}>
+    return html`<article class="turn" data-run=${turn.runId} aria-busy=${turn.running}>
       <div class="message">${turn.message.map(partView)}</div>
       ${turn.reasoning ? disclosure(say("Thinking", "思考过程"), html`<p class="reasoning plain-text">${turn.reasoning}</p>`) : nothing}
       ${stepsView(conversation, turn)}
@@ -145,6 +145,8 @@ function errorView(conversation, { message: [part, ...rest] }, { code, message }
     credential_refresh_failed: say("Your sign-in could not be renewed", "登录凭据未能续期"),
     model_error: say("The model failed", "模型出错"),
     runtime_lost: say("The run was cut off", "运行被中断"),
+    service_lost: say("The run was cut off", "运行被中断"),
+    shutdown: say("The service was stopped", "服务已停止"),
   };
   const resend = () =>
     part.type === "text" && attempt(() => conversation.send({ text: part.text }));
