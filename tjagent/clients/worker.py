@@ -76,13 +76,26 @@ class Worker:
                 nursery.start_soon(self._serve, project)
 
     async def _serve(self, project: str) -> None:
-        ring, bell = trio.open_memory_channel[None](1)
+        button, bell = trio.open_memory_channel[None](1)
         attended: set[str] = set()
 
+        def ring() -> None:
+            with suppress(trio.WouldBlock):
+                button.send_nowait(None)
+
         async def attend(execution: Execution) -> None:
-            async with self._slots:
-                with _logged("could not attend a run", task_id=execution.task_id):
+            try:
+                async with self._slots:
                     await self._attend(project, execution)
+            except* Refusal as refusals:
+                cause = first_leaf(refusals)
+                log.warning("could not attend a run", cause=str(cause), task_id=execution.task_id)
+                # An agent that was busy or away may be back soon, and its run may need a token.
+                if isinstance(cause, Refusal) and (
+                    cause.status in (401, 429) or cause.status >= 500
+                ):
+                    await trio.sleep(RETRY_SECONDS)
+                    ring()
             attended.discard(execution.run_id)
 
         async def listen() -> None:
@@ -90,8 +103,7 @@ class Worker:
                 with suppress(Refusal):
                     async with self._open("GET", WORKBENCH_EVENTS.path, project) as events:
                         async for _ in events.aiter_bytes():
-                            with suppress(trio.WouldBlock):
-                                ring.send_nowait(None)
+                            ring()
                 await trio.sleep(RETRY_SECONDS)
 
         async with trio.open_nursery() as nursery:
@@ -117,7 +129,7 @@ class Worker:
                 await self._call(Empty, "POST", f"{session}/credentials", project, Empty())
 
         async def renew_ahead() -> None:
-            # The run's last call, `complete`, is made when it can no longer ask for a token.
+            # A run that is aborted or stopped calls `fail` when it can no longer ask for a token.
             while True:
                 await trio.sleep_until(max(self._renew_at, trio.current_time() + RETRY_SECONDS / 4))
                 await renew()

@@ -10,11 +10,12 @@ from typing import TypeVar
 import attrs
 import trio
 
-from tjagent.protocol.errors import StartupError
+from tjagent.protocol.errors import Refusal, StartupError
 
 T = TypeVar("T")
 
-# Entry N takes the file from version N to N + 1. A released entry never changes.
+# Entry N takes the file from version N to N + 1. A released entry never changes. The `body`
+# columns hold wire models as JSON, so a change that they would not survive needs an entry too.
 MIGRATIONS = (
     """
     CREATE TABLE users (name TEXT PRIMARY KEY, generation INTEGER NOT NULL DEFAULT 0);
@@ -45,29 +46,36 @@ MIGRATIONS = (
 
 @attrs.frozen
 class Database:
-    """`reading` and `writing` block on the disk; `read` and `write` do the same in a thread."""
+    """`reading` and `writing` block on the disk; `read` and `write` do the same in a thread.
+
+    Each raises Refusal (503) while the disk is full or failing.
+    """
 
     _connection: sqlite3.Connection
     _lock: threading.Lock = attrs.field(factory=threading.Lock, init=False)
 
-    @contextmanager
-    def reading(self) -> Iterator[sqlite3.Connection]:
-        with self._lock, self._connection:
-            self._connection.execute("BEGIN")
-            yield self._connection
+    def reading(self) -> AbstractContextManager[sqlite3.Connection]:
+        return self._transaction("BEGIN")
 
-    @contextmanager
-    def writing(self) -> Iterator[sqlite3.Connection]:
+    def writing(self) -> AbstractContextManager[sqlite3.Connection]:
         """A transaction that no other writer, in any process, can overtake."""
-        with self._lock, self._connection:
-            self._connection.execute("BEGIN IMMEDIATE")
-            yield self._connection
+        return self._transaction("BEGIN IMMEDIATE")
 
     async def read(self, work: Callable[[sqlite3.Connection], T]) -> T:
         return await trio.to_thread.run_sync(_within, self.reading(), work)
 
     async def write(self, work: Callable[[sqlite3.Connection], T]) -> T:
         return await trio.to_thread.run_sync(_within, self.writing(), work)
+
+    @contextmanager
+    def _transaction(self, begin: str) -> Iterator[sqlite3.Connection]:
+        try:
+            with self._lock, self._connection:
+                self._connection.execute(begin)
+                yield self._connection
+        except sqlite3.OperationalError as error:
+            message = f"The Server cannot use its database: {error}."
+            raise Refusal(503, "store_unavailable", message) from None
 
 
 def _within(

@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from typing import TypeVar
 
 import attrs
+import structlog
 import trio
 
 from tjagent.embedded.database import Database
@@ -28,9 +29,11 @@ from tjagent.protocol.server.tasks import (
 
 MAX_QUEUED_TASKS = 1000
 BATCH = 200
+RETRY_SECONDS = 1
 
 T = TypeVar("T")
 Transition = Callable[[TaskDetail, datetime], TaskDetail]
+log = structlog.get_logger()
 
 
 def summary(task: TaskDetail) -> Task:
@@ -131,13 +134,16 @@ class TaskBoard:
         first = "SELECT min(lease_end) FROM tasks WHERE lease_end IS NOT NULL"
         while True:
             changed = self.changed
-            (end,) = await self._database.read(lambda sql: sql.execute(first).fetchone())
-            left = math.inf if end is None else end - time.time()
-            if left <= 0:
-                await self._write(expire_due)
-            else:
-                with trio.move_on_after(left):
-                    await changed.wait()
+            try:
+                (end,) = await self._database.read(lambda sql: sql.execute(first).fetchone())
+                if (left := math.inf if end is None else end - time.time()) <= 0:
+                    await self._write(expire_due)
+                    continue
+            except Refusal as refusal:
+                log.warning("leases were not checked", cause=refusal.message)
+                left = RETRY_SECONDS
+            with trio.move_on_after(left):
+                await changed.wait()
 
     async def _write(self, work: Callable[[sqlite3.Connection], T]) -> T:
         result = await self._database.write(work)
