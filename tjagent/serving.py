@@ -152,5 +152,5 @@ async def serve(
     config.keep_alive_max_requests = 1_000_000
     config.websocket_ping_interval = 20
     config.websocket_max_message_size = MAX_JSON_BYTES
-    trigger = stop.wait if stop else trio.sleep_forever
+    trigger = trio.sleep_forever if stop is None else stop.wait
     await hypercorn_serve(asgi, config, shutdown_trigger=trigger, task_status=task_status)
