@@ -256,12 +256,10 @@ def _csv_records(name: str, text: str, delimiter: str) -> Iterator[Record]:
     # StringIO would hold four bytes for each character.
     lines = io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline="")
     del text
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     line = 1
     try:
         for cells in reader:
-            if reader.line_num - line > MAX_TITLE_LINES:
-                raise csv.Error("it runs on for many lines")
             yield line, cells
             line = reader.line_num + 1
     except csv.Error as error:
