@@ -1,0 +1,66 @@
+"""One project, as the Server's handlers use it."""
+
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+import attrs
+import trio
+from pydantic import BaseModel
+
+from tjagent.embedded.projects.pool import Pool, Progress
+from tjagent.embedded.projects.runs import Kept, Runs
+from tjagent.embedded.projects.snapshot import RUNS_FILE, Snapshot, take_snapshot
+
+
+@attrs.frozen(eq=False)
+class Project:
+    """A job is named `module:function`. The function is given a Snapshot, then the arguments."""
+
+    id: str
+    path: Path
+    cache: Path
+    _pool: Pool
+    _remembered: dict[str, tuple[Snapshot, Any]] = attrs.Factory(dict)
+    _turns: defaultdict[str, trio.Lock] = attrs.Factory(lambda: defaultdict(trio.Lock))
+
+    @property
+    def runs(self) -> Runs:
+        return Runs(self.cache / RUNS_FILE)
+
+    async def snapshot(self) -> Snapshot:
+        """The files as they are now. Raises Refusal."""
+        return await trio.to_thread.run_sync(take_snapshot, self.id, self.path, self.cache)
+
+    async def run(self, job: str, *arguments: object, progress: Progress | None = None) -> Any:
+        """Raises Refusal. Cancelling it kills its worker."""
+        return await self._pool.run(job, await self.snapshot(), *arguments, progress=progress)
+
+    async def remembered(self, job: str, *, progress: Progress | None = None) -> Any:
+        """As `run`, but only once until a file changes."""
+        async with self._turns[job]:
+            snapshot = await self.snapshot()
+            known, result = self._remembered.get(job, (None, None))
+            if known != snapshot:
+                result = await self._pool.run(job, snapshot, progress=progress)
+                self._remembered[job] = snapshot, result
+            return result
+
+    async def analyse(
+        self,
+        kind: str,
+        job: str,
+        request: BaseModel,
+        *,
+        user_id: str,
+        progress: Progress | None = None,
+    ) -> Any:
+        """As `run`, and the result is stored under a new `analysis_id`."""
+        snapshot = await self.snapshot()
+        result = await self._pool.run(job, snapshot, request, progress=progress)
+        kept = result if isinstance(result, Kept) else Kept(result)
+        return await trio.to_thread.run_sync(
+            lambda: self.runs.add(
+                kind, request, kept, user_id=user_id, model_digest=snapshot.model_digest
+            )
+        )
