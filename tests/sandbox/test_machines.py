@@ -23,6 +23,19 @@ def run_on(traits, *arguments, **environment):
     )
 
 
+@pytest.fixture(scope="module", autouse=True)
+def long_command(open_folder):
+    """Started first, so that it sleeps while the other tests work."""
+    with subprocess.Popen(
+        [sys.executable, "-m", "tjagent", "sandbox", "sleep 12; echo ok"],
+        env=os.environ | {"TMPDIR": str(open_folder)},
+        cwd=open_folder,
+        stdout=subprocess.PIPE,
+    ) as process:
+        yield process
+        process.terminate()
+
+
 @pytest.mark.parametrize(
     ("traits", "abi"),
     [("normal-user", 5), ("no-namespaces", 4), ("normal-user no-namespaces", 6)],
@@ -46,3 +59,7 @@ def test_root_with_a_closed_folder_and_no_namespaces_is_told_the_remedy(tmp_path
     done = run_on("closed-home no-namespaces", *arguments, TMPDIR=str(tmp_path))
     assert (done.returncode, done.stdout) == (1, "")
     assert "cannot enter" in done.stderr and "run tjagent as a normal user" in done.stderr
+
+
+def test_a_command_outlasts_the_ten_seconds_of_an_idle_trio_thread(long_command):
+    assert long_command.communicate()[0] == b"ok\n"

@@ -6,6 +6,8 @@ from pathlib import Path
 import attrs
 
 from tjagent.embedded.call import Server
+from tjagent.embedded.projects import models
+from tjagent.embedded.projects.snapshot import take_snapshot
 from tjagent.embedded.server import open_server
 from tjagent.http import http_client
 from tjagent.serving import listen
@@ -81,6 +83,11 @@ async def running_server(folder, projects=(), **settings):
     """With no projects it serves the sample town. Its state is in the folder's `data/`."""
     config = Settings(**NO_PROVIDERS | settings)
     paths, listener = [Path(path) for path in projects], listen("127.0.0.1", 0)
+    for path in paths:
+        if path.is_file() and path.read_bytes() == TWO_PIPES.encode():
+            # Prepared here, so that a test of something else need not wait for a worker process.
+            cache = Path(folder, "data", "projects", path.stem)
+            models.prepared(take_snapshot(path.stem, path, cache))
     async with (
         open_server(config, paths, Path(folder, "data"), listener) as server,
         open_client(server.url) as client,

@@ -98,8 +98,11 @@ def open_database(path: Path) -> Iterator[Database]:
         raise StartupError(f"Cannot open the Server's database {path}: {error}") from None
     with closing(connection):
         database = Database(connection)
-        with database.writing():
-            _migrate(connection, path)
+        try:
+            with database.writing():
+                _migrate(connection, path)
+        except (Refusal, sqlite3.Error) as error:
+            raise StartupError(f"Cannot upgrade {path}, which is left as it was. {error}") from None
         yield database
 
 

@@ -33,7 +33,7 @@ class Evidence(Wire):
     """A figure or element id in an answer, and the tool call that backs it, if any."""
 
     text: str
-    call_id: str | None
+    call_id: str | None = None
     start: int = Field(description="Where `text` begins in the answer, in code points")
 
 

@@ -74,6 +74,9 @@ class AnomalyWatch:
             except Refusal as refusal:
                 log.warning("SCADA not examined", project=self._project.id, cause=refusal.message)
                 await trio.sleep(RETRY_SECONDS)
+            except Exception as error:  # One project's data must not stop the Server.
+                log.error("SCADA not examined", project=self._project.id, exc_info=error)
+                await trio.sleep(RETRY_SECONDS)
             await trio.sleep(POLL_SECONDS)
 
     async def examine(self) -> None:
