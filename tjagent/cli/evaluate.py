@@ -1,0 +1,90 @@
+"""`tjagent evaluate`: how well the configured model answers questions about the sample town."""
+
+import functools
+import json
+import sys
+from collections.abc import Sequence
+
+import click
+import trio
+
+from tjagent.cli._shared import private_service, until_signal
+from tjagent.clients.connection import CHAT, checked, reaching
+from tjagent.clients.evaluation.questions import Question, all_questions
+from tjagent.clients.evaluation.runner import Outcome, put, totals
+from tjagent.clients.evaluation.truth import Town
+from tjagent.embedded import sample
+from tjagent.protocol.errors import Refusal
+from tjagent.protocol.server.project import PROJECT_CARD
+from tjagent.settings import load_settings
+from tjagent.tracing import configure_logging
+
+
+@click.command()
+@click.option(
+    "--questions",
+    "part",
+    type=click.Choice(["set-aside", "tuning", "all"]),
+    default="set-aside",
+    show_default=True,
+    help="The set-aside third was never used to tune a prompt.",
+)
+@click.option("--only", multiple=True, metavar="NAME", help="A kind or a question's id.")
+@click.option("--model", help="One that `models` lists. Default: AGENT_MODEL.")
+@click.option("--json", "as_json", is_flag=True, help="Print each outcome, then totals, as JSON.")
+def command(part: str, only: Sequence[str], model: str | None, as_json: bool) -> None:
+    """Put engineers' questions about the sample town to the model, and score its answers."""
+    pool = [q for q in all_questions() if part == "all" or q.set_aside == (part == "set-aside")]
+    if unknown := set(only) - {name for q in pool for name in (q.id, q.kind)}:
+        kinds = ", ".join(dict.fromkeys(question.kind for question in pool))
+        raise click.BadParameter(
+            f"none of the {part} questions is {min(unknown)}. Their kinds: {kinds}.",
+            param_hint="--only",
+        )
+    chosen = [q for q in pool if not only or q.id in only or q.kind in only]
+    configure_logging("warning")
+    sys.exit(trio.run(until_signal, functools.partial(_evaluate, chosen, model, as_json)))
+
+
+async def _evaluate(questions: Sequence[Question], model: str | None, as_json: bool) -> int:
+    # The questions are about the sample town, whatever Server the settings name.
+    own_server = {"tjwater_api_base_url": None, "tjwater_routes_file": None}
+    outcomes: list[Outcome] = []
+    async with private_service(load_settings().model_copy(update=own_server), None) as target:
+        with reaching(target.url):
+            async with target.http() as http:
+                model = model or checked(await http.get(CHAT + "models"))["default_model"]
+                checked(await http.get(PROJECT_CARD.path))  # The town is made on first use.
+        town = Town(sample.folder())
+        for question in questions:
+            expected = await trio.to_thread.run_sync(town.expected, question.truth)
+            outcomes.append(await put(target, model, question, expected))
+            click.echo(outcomes[-1].model_dump_json() if as_json else _line(outcomes[-1]))
+    if as_json:
+        click.echo(json.dumps({"model": model, "totals": totals(outcomes)}))
+    else:
+        click.echo(f"\n{model}\n{_table(outcomes)}")
+    if all(outcome.error for outcome in outcomes):
+        raise Refusal(502, "model_error", f"Every run failed: {outcomes[-1].error}")
+    return 0
+
+
+def _line(outcome: Outcome) -> str:
+    verdict = "right" if outcome.right_answer else "WRONG"
+    note = f"  ({outcome.error})" if outcome.error else ""
+    return f"{verdict} {outcome.id:<12} {outcome.seconds:>6.1f} s  {outcome.question}{note}"
+
+
+def _table(outcomes: Sequence[Outcome]) -> str:
+    groups: dict[str, list[Outcome]] = {}
+    for field in ("kind", "language"):
+        for outcome in outcomes:
+            groups.setdefault(getattr(outcome, field), []).append(outcome)
+    rows = [["", "right answers", "right calls", "unverified", "tokens in/out", "seconds"]]
+    for name, group in {**groups, "all": outcomes}.items():
+        cells = (
+            "{right_answers}/{questions}|{right_calls}/{answerable}|{unverified}/{claims}|"
+            "{input_tokens}/{output_tokens}|{seconds}"
+        )
+        rows.append([name, *cells.format_map(totals(group)).split("|")])
+    return "\n".join(f"{name:<10}" + "".join(f"{c:>15}" for c in cells) for name, *cells in rows)

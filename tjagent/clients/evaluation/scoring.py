@@ -1,0 +1,81 @@
+"""Whether an answer, or a tool's result, holds what was expected."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import attrs
+
+from tjagent.answers.evidence.claims import Claim, Figure, Name, Time
+from tjagent.answers.evidence.layout import read
+from tjagent.protocol.outputs import Evidence
+from tjagent.protocol.units import UNITS
+
+# Two right solutions differ by the solver's accuracy, and by the results' rounding.
+RELATIVE_ERROR = 0.002
+ABSOLUTE_ERROR = 0.006
+COARSEST_ROUNDING = 0.05
+# A model cannot be said to have asked for a value that lies deep in a table.
+ROWS_READ = 10
+
+_SAYS_MISSING = re.compile(
+    r"\b(?:no|not|none|cannot|unable|unknown|unavailable|missing|outside|only covers?)\b|n[’']t\b"
+    r"|没有|无法|不存在|未找到|找不到|查不到|不在|超出|缺少|暂无|无数据|未知|不包含|未记录",
+    re.IGNORECASE,
+)
+
+
+@attrs.frozen
+class Amount:
+    value: float
+    unit: str | None = None  # None for a count.
+
+    def __str__(self) -> str:
+        return f"{self.value:.6g} {self.unit or ''}".rstrip()
+
+    @property
+    def error(self) -> float:
+        return max(abs(self.value) * RELATIVE_ERROR, ABSOLUTE_ERROR) if self.unit else 0
+
+
+Expected = Sequence[Amount | str]  # A string is an id. Nothing at all: the data has no answer.
+
+
+def is_right(answer: str, evidence: Sequence[Evidence], expected: Expected) -> bool:
+    if not expected:
+        return bool(_SAYS_MISSING.search(answer)) and all(item.call_id for item in evidence)
+    claims = read(answer, {item for item in expected if isinstance(item, str)}).claims
+    return all(any(_states(claim, item) for claim in claims) for item in expected)
+
+
+def _states(claim: Claim, item: Amount | str) -> bool:
+    if isinstance(item, str):
+        return isinstance(claim, Name) and claim.id == item.casefold()
+    if not isinstance(claim, Figure):
+        return isinstance(claim, Time) and item.unit == "h" and bool(claim.agrees(item.value))
+    unit = UNITS[item.unit] if item.unit else None
+    if unit is None:
+        return claim.unit is None and claim.value == item.value
+    scale = unit.size / claim.unit.size if claim.unit else 1
+    rounding = min(claim.tolerance, abs(item.value) * scale * COARSEST_ROUNDING)
+    return attrs.evolve(claim, tolerance=rounding + item.error * scale).means(item.value, unit)
+
+
+def is_shown(results: Sequence[Any], expected: Expected) -> bool:
+    """Whether the tools' results hold all of it. They are in the units of the expected values."""
+    values = [value for result in results for value in _leaves(result)]
+    numbers = [value for value in values if type(value) in (int, float)]
+    return all(
+        item in values
+        if isinstance(item, str)
+        else any(abs(number - item.value) <= item.error for number in numbers)
+        for item in expected
+    )
+
+
+def _leaves(value: Any) -> Iterator[Any]:
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value[:ROWS_READ]:
+            yield from _leaves(item)
+    else:
+        yield value
