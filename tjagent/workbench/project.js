@@ -3,6 +3,7 @@
 /** @import { DisplayUnits, ProjectCard } from "wire/server-project" */
 import { get } from "./api/client.js";
 import { Resource } from "./api/resource.js";
+import { formatValue } from "./ui/format.js";
 
 export const project = new Resource(
   /** @returns {Promise<ProjectCard>} */ () => get("/api/v1/project"),
@@ -30,4 +31,10 @@ export function displayUnit(metric, unit) {
   const shown =
     unit === "L/s" ? units?.flow : metric === "pressure" && unit === "m" && units?.pressure;
   return shown ? { unit: shown, factor: PER_API_UNIT[shown] } : { unit, factor: 1 };
+}
+
+/** @param {number} value @param {string} metric @param {string} given The value's unit. */
+export function displayValue(value, metric, given) {
+  const { unit, factor } = displayUnit(metric, given);
+  return formatValue(value * factor, unit);
 }

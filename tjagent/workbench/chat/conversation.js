@@ -44,6 +44,7 @@ export class Conversation {
   isShown = true;
 
   #following = new AbortController();
+  #imageUrls = /** @type {string[]} */ ([]);
 
   /** @param {string | null} id */
   constructor(id) {
@@ -62,10 +63,11 @@ export class Conversation {
       this.id.value ??= (await post(`${CHAT}/session`)).session_id;
       const paths = await Promise.all(files.map((file) => this.files.upload(file)));
       const attached = paths.map((path) => `\n${say("Attached: ", "附件：")}${path}`);
+      this.#imageUrls = await Promise.all(images.map((image) => this.files.uploadImage(image)));
       const body = {
         session_id: this.id.value,
         message: [text, ...attached].join(""),
-        images: await Promise.all(images.map((image) => this.files.uploadImage(image))),
+        images: this.#imageUrls,
         model,
         language: language.value,
         capabilities: CAPABILITIES,
@@ -148,8 +150,8 @@ export class Conversation {
   /** @param {RunEvent[]} events */
   #take(events) {
     batch(() => {
-      this.turns.value = events.reduce(withEvent, this.turns.value);
       for (const event of events) {
+        this.turns.value = withEvent(this.turns.value, event, this.#imageUrls);
         if (event.event === "run_started") this.sending.value = null;
         if (event.event === "todo_update") this.todos.value = event.todos;
         if (event.event === "session_title") this.title.value = event.title;

@@ -66,10 +66,15 @@ export const idOf = (request) =>
 /**
  * A run's start replaces what was known of that run, so that a replay doubles nothing.
  * @param {Turn[]} turns @param {RunEvent} event
+ * @param {string[]} imageUrls Of the message last sent from here, since events hold none.
  */
-export function withEvent(turns, event) {
+export function withEvent(turns, event, imageUrls) {
   if (event.event === "run_started") {
-    return upsert(turns, newTurn(event.run_id, event.message), (turn) => turn.runId);
+    const urls = imageUrls.values();
+    const message =
+      turns.find(({ runId }) => runId === event.run_id)?.message ??
+      event.message.map((it) => (it.type === "image" ? { ...it, url: urls.next().value } : it));
+    return upsert(turns, newTurn(event.run_id, message), (turn) => turn.runId);
   }
   return turns.map((turn) =>
     turn.runId === event.run_id ? { ...turn, ...changes(turn, event) } : turn,

@@ -146,6 +146,8 @@ function errorView(conversation, { message: [part, ...rest] }, { code, message }
     model_error: say("The model failed", "模型出错"),
     runtime_lost: say("The run was cut off", "运行被中断"),
     service_lost: say("The run was cut off", "运行被中断"),
+    repeated_call: say("The model went round in circles", "模型反复执行同一调用"),
+    internal_error: say("The service failed", "服务内部出错"),
     shutdown: say("The service was stopped", "服务已停止"),
   };
   const resend = () =>

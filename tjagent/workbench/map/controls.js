@@ -11,6 +11,7 @@ import { Suggestions } from "../ui/suggestions.js";
 import { iconButton, inputValue } from "../ui/widgets.js";
 import { colouring, hour, isFetching, metric, playing } from "./colouring.js";
 import { reveal } from "./commands.js";
+import { readingsWanted } from "./readings.js";
 import { network } from "./state.js";
 import { kindName, symbolView } from "./symbols.js";
 import { frame, hovered, zoomBy } from "./view.js";
@@ -61,6 +62,20 @@ export function metricView() {
   };
   return html`<div class="segmented floating" role="group" aria-label=${say("Colour by", "着色方式")}>
     ${choices.map(([choice, label]) => html`<button aria-pressed=${metric.value === choice} @click=${() => choose(choice)}>${label}</button>`)}
+  </div>`;
+}
+
+/** @param {Network} shown */
+export function readingsView(shown) {
+  if (!shown.byKind.has("sensor")) return nothing;
+  const label = say("Readings", "实测读数");
+  const toggle = () => {
+    readingsWanted.value = !readingsWanted.value;
+  };
+  return html`<div class="segmented floating">
+    <button class="readings" aria-label=${label} aria-pressed=${readingsWanted.value} @click=${toggle}>
+      ${symbolView("sensor")}<span>${label}</span>
+    </button>
   </div>`;
 }
 

@@ -7,8 +7,9 @@ import { withUnit } from "../ui/format.js";
 import { palette } from "../ui/palette.js";
 import { isNarrow } from "../ui/panes.js";
 import { say } from "../ui/preferences.js";
-import { disclosure, iconButton } from "../ui/widgets.js";
+import { callout, disclosure, iconButton } from "../ui/widgets.js";
 import { colouring, scenarioId } from "./colouring.js";
+import { readingsFault, readingsOverlay } from "./readings.js";
 import { overlays, shownOverlays } from "./state.js";
 import { KINDS, kindName, symbolView } from "./symbols.js";
 
@@ -18,9 +19,9 @@ export function legendView(network) {
     network.byKind.has(kind),
   );
   const symbols = html`<ul>${kinds.map((kind) => html`<li>${symbolView(kind)}${kindName(kind)}</li>`)}</ul>`;
-  const isAlone = !colouring.value && !shownOverlays().length;
+  const isAlone = !colouring.value && !shownOverlays().length && !readingsOverlay.value;
   return html`<aside class="legend floating" aria-label=${say("Legend", "图例")}>
-    ${Object.values(overlays).map(overlayKey)} ${colouring.value ? colouringKey(colouring.value) : nothing}
+    ${Object.values(overlays).map(overlayKey)} ${readingsKey()} ${colouring.value ? colouringKey(colouring.value) : nothing}
     ${disclosure(say("Symbols", "图例符号"), symbols, isAlone && !isNarrow.value)}
   </aside>`;
 }
@@ -35,6 +36,17 @@ function overlayKey(slot) {
   return html`<section aria-label=${title}>
     <h3><span>${title}</span>${iconButton("close", say("Clear from the map", "从地图上清除"), clear)}</h3>
     <ul>${slot.value.groups.toReversed().map(groupKey)}</ul>
+  </section>`;
+}
+
+function readingsKey() {
+  const [shown, fault] = [readingsOverlay.value, readingsFault.value];
+  if (!shown && !fault) return nothing;
+  const title = say("Latest readings", "最新读数");
+  return html`<section aria-label=${title}>
+    <h3><span>${title}</span><small>${say("measured", "实测值")}</small></h3>
+    ${fault ? callout("warning", fault.message) : nothing}
+    <ul>${shown?.groups.toReversed().map(groupKey)}</ul>
   </section>`;
 }
 

@@ -6,7 +6,7 @@
 /** @import * as scada from "wire/server-scada" */
 /** @import { Palette } from "../ui/palette.js" */
 /** @import { Element, Network } from "./network.js" */
-import { displayUnit } from "../project.js";
+import { displayValue } from "../project.js";
 import { formatValue } from "../ui/format.js";
 
 const MAX_CAPTIONS = 12;
@@ -33,11 +33,11 @@ const MAX_CAPTIONS = 12;
 
 /**
  * @param {Group["style"]} style
- * @param {"normal" | "warning" | "critical" | "selected" | "pump" | "ink"} colour
+ * @param {"normal" | "warning" | "critical" | "selected" | "pump" | "sensor" | "ink" | "muted"} colour
  * @param {Words} label @param {Element[]} elements @param {Group["caption"]} [caption]
  * @returns {Group}
  */
-const group = (style, colour, label, elements, caption) => ({
+export const group = (style, colour, label, elements, caption) => ({
   style,
   colour: (colours) => colours[colour],
   label,
@@ -46,7 +46,7 @@ const group = (style, colour, label, elements, caption) => ({
 });
 
 /** @param {Words} title @param {Group[]} groups @returns {Overlay} */
-const overlay = (title, groups) => ({
+export const overlay = (title, groups) => ({
   title,
   groups: groups.filter(({ elements }) => elements.length),
 });
@@ -60,12 +60,6 @@ function captions(rows, detail) {
     const row = first.find((it) => it.id === id);
     return row && `${id} · ${detail(row)}`;
   };
-}
-
-/** @param {number} value @param {string} metric @param {string} given */
-function shown(value, metric, given) {
-  const { unit, factor } = displayUnit(metric, given);
-  return formatValue(value * factor, unit);
 }
 
 /** @param {Network} network @param {string[]} low @param {string[]} dry */
@@ -119,7 +113,9 @@ function simulation(network, { analysis_id, difference, rows, metric, unit }, re
   const listed = ofLinks ? network.linksNamed(ids) : network.nodesNamed(ids);
   // Rows over time hold many values for one element, and none of them is its caption.
   const caption =
-    listed.length < rows.length ? byId : captions(rows, ({ value }) => shown(value, metric, unit));
+    listed.length < rows.length
+      ? byId
+      : captions(rows, ({ value }) => displayValue(value, metric, unit));
   const groups = [
     ...supplyGroups(network, difference?.low_pressure_nodes ?? [], difference?.cut_off_nodes ?? []),
     group("pin", "selected", ["In the result", "结果中的元素"], listed, caption),
@@ -167,7 +163,7 @@ function fireFlow(
   const pressure =
     (/** @type {number} */ metres) =>
     (/** @type {Element} */ { id }) =>
-      `${id} · ${shown(metres, "pressure", "m")}`;
+      `${id} · ${displayValue(metres, "pressure", "m")}`;
   const worst = network.nodesNamed(worst_node ? [worst_node.id] : []);
   return overlay(
     [`Fire flow at ${node_id}`, `${node_id} 消防流量校核`],

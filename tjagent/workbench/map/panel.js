@@ -4,9 +4,17 @@ import { html, render } from "lit-html";
 import { say } from "../ui/preferences.js";
 import { byId, mount, placeholder, whenLoaded } from "../ui/widgets.js";
 import { startColouring } from "./colouring.js";
-import { metricView, searchView, timelineView, tooltipView, zoomView } from "./controls.js";
+import {
+  metricView,
+  readingsView,
+  searchView,
+  timelineView,
+  tooltipView,
+  zoomView,
+} from "./controls.js";
 import { elementCardView } from "./element-card.js";
 import { legendView } from "./legend.js";
+import { startReadings } from "./readings.js";
 import { network, selected } from "./state.js";
 import { container, startView } from "./view.js";
 
@@ -19,6 +27,7 @@ export function startMap(root) {
   );
   startView();
   startColouring();
+  startReadings();
   mount(byId("map-controls"), controlsView);
   mount(byId("map-card"), elementCardView);
   mount(byId("map-tooltip"), tooltipView);
@@ -35,7 +44,7 @@ function controlsView() {
   container.inert = !network.data?.hasCoordinates;
   return whenLoaded(network, (shown) =>
     shown.hasCoordinates
-      ? html`<div class="map-top">${searchView()}${metricView()}</div>
+      ? html`<div class="map-top">${searchView()}${metricView()}${readingsView(shown)}</div>
           ${legendView(shown)}${timelineView()}${zoomView(shown)}`
       : html`<div class="map-top">${searchView()}</div>
           ${placeholder(

@@ -19,11 +19,12 @@ const MAX_PINS = 300;
  * @property {Network} network
  * @property {Colouring | null} colouring
  * @property {Overlay[]} overlays
+ * @property {Overlay | null} readings Unlike a result, it does not fade the network.
  * @property {Element | null} selected
  */
 
 /** @param {Pen} pen @param {Scene} scene */
-export function drawScene(pen, { network, colouring, overlays, selected }) {
+export function drawScene(pen, { network, colouring, overlays, readings, selected }) {
   const room = network.spacing * pen.scale;
   const weight = Math.max(1, Math.min(room / 16, 2.2));
   const groups = overlays.flatMap((overlay) => overlay.groups);
@@ -64,7 +65,7 @@ export function drawScene(pen, { network, colouring, overlays, selected }) {
   });
   for (const element of symbols) pen.symbol(element, room > ROOM_FOR.junctions ? 1 : 0.8);
 
-  const labelled = drawPins(pen, groups);
+  const labelled = drawPins(pen, [...(readings?.groups ?? []), ...groups]);
   const ids = room > ROOM_FOR.ids ? pen.inSight(network.elements) : symbols.filter(isLandmark);
   for (const element of ids)
     if (!labelled.has(element)) pen.label(element, element.id, pen.colours.muted);

@@ -11,6 +11,7 @@ import { colouring } from "./colouring.js";
 import { boxOf } from "./geometry.js";
 import { isPlaced } from "./network.js";
 import { Pen } from "./pen.js";
+import { readingsOverlay } from "./readings.js";
 import { drawScene, elementAt } from "./scene.js";
 import { network, selected, shownOverlays } from "./state.js";
 
@@ -35,6 +36,7 @@ const scene = computed(
       network: network.data,
       colouring: colouring.value,
       overlays: shownOverlays(),
+      readings: readingsOverlay.value,
       selected: selected.value,
     },
 );
