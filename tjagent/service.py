@@ -16,6 +16,7 @@ from tjagent.api.app import build_app
 from tjagent.api.bridge import bridge_app
 from tjagent.api.monitoring import serve_metrics
 from tjagent.api.routing import Api
+from tjagent.attachments import open_images
 from tjagent.clients.worker import open_worker
 from tjagent.datafolder import take_seat
 from tjagent.embedded.call import Server
@@ -79,11 +80,13 @@ async def open_service(settings: Settings, projects: Sequence[Path] = ()) -> Asy
             private = listen("127.0.0.1", settings.tjwater_server_port)
             embedded = await enter(open_server(settings, projects, data_dir, private))
             server_url = embedded.url
+        store = await enter(
+            open_store(database_url and database_url.get_secret_value(), data_dir, seat.replica)
+        )
         parts = Parts(
             settings=settings,
-            store=await enter(
-                open_store(database_url and database_url.get_secret_value(), data_dir, seat.replica)
-            ),
+            store=store,
+            images=await enter(open_images(settings, store.database)),
             runtime=runtime,
             server=await enter(open_client(server_url, settings.tjwater_routes_file)),
             workspaces=Workspaces(
@@ -98,6 +101,7 @@ async def open_service(settings: Settings, projects: Sequence[Path] = ()) -> Asy
             await parts.store.leases.release(seat.predecessor)
         if cut_off := await parts.store.log.recover():
             log.warning("ended the runs that a crash cut off", count=cut_off)
+        root.start_soon(parts.images.sweep)
         if days := settings.agent_workspace_retention_days:
             root.start_soon(_expire_workspaces, parts, days)
         await runtime.wait_ready()

@@ -103,6 +103,9 @@ def header_text(value: str) -> str:
 
 def parse_json(raw: bytes | str) -> Any:
     """Raises Refusal for what is not JSON, or is nested beyond the limit."""
+    # Only images may make a body large: as many small values would hold up every other request.
+    if isinstance(raw, bytes) and sum(map(raw.count, b",[{")) > MAX_JSON_BYTES:
+        raise Refusal(413, "too_large", "The body holds too many values.")
     try:
         value = json.loads(raw)
     except (ValueError, RecursionError) as error:

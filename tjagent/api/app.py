@@ -42,7 +42,9 @@ def build_app(api: Api, node_modules: Path) -> QuartTrio:
     record_requests(app)
     app.request_class = RequestWithUploads
     origins = Origins.of(api.parts.settings)
-    app.register_blueprint(page(node_modules, api.parts.settings.agent_basemap_url))
+    settings = api.parts.settings
+    images_url = settings.supabase_url or settings.agent_public_url
+    app.register_blueprint(page(node_modules, settings.agent_basemap_url, images_url))
 
     def add(name: str, method: str, path: str, view: Callable[..., Awaitable[Response]]) -> None:
         rule = path.replace("{path}", "<path:path>").replace("{", "<").replace("}", ">")

@@ -4,31 +4,19 @@ from quart import Response, request
 
 from tjagent.api import sse
 from tjagent.api.routing import Call, route
+from tjagent.api.starting import start
 from tjagent.nursery.orders import Abort, Renew, Resolve
-from tjagent.nursery.parts import Ask, User
+from tjagent.nursery.parts import User
 from tjagent.nursery.waiters import Reply
 from tjagent.protocol import chat
-from tjagent.protocol.base import language_of
 from tjagent.protocol.errors import Refusal, invalid
-from tjagent.protocol.events import TextPart
+from tjagent.protocol.images import SentImage
 from tjagent.store.log import Reader
 
 
 async def start_run(call: Call, body: chat.Send) -> Reader:
-    ask = Ask(
-        message=[TextPart(text=body.message)],
-        language=body.language or language_of(body.message),
-        model=body.model,
-        approval_mode=body.approval_mode,
-        capabilities=frozenset(body.capabilities),
-    )
-    sse.check_room(call)
-    call.api.runs.check(call.caller, ask)  # First, so that a refusal leaves no empty session.
-    if body.session_id:
-        session = await call.session(body.session_id)
-    else:
-        session = await call.parts.store.sessions.create(call.caller.owner)
-    return await call.api.runs.start(call.caller, session, ask)
+    images = [SentImage(f"images.{at}", url) for at, url in enumerate(body.images)]
+    return await start(call, body.session_id, [body.message, *images], body)
 
 
 async def attach(call: Call, session_id: str, after: int | None) -> Reader:
@@ -45,10 +33,14 @@ async def send_message(call: Call, body: chat.Send) -> Response:
 @route("GET", "session/{session_id}/stream", media_type=sse.MEDIA_TYPE)
 async def follow_session(call: Call, session_id: str) -> Response:
     """The latest run from its start, or all after `Last-Event-ID`; then live to the run's end."""
+    return sse.stream_response(call, await attach(call, session_id, last_event_id()))
+
+
+def last_event_id() -> int | None:
     last = request.headers.get("Last-Event-ID", "").strip()
     if last and not (last.isascii() and last.isdigit() and len(last) < 19):
         raise invalid("Last-Event-ID: must be the number of an event")
-    return sse.stream_response(call, await attach(call, session_id, int(last) if last else None))
+    return int(last) if last else None
 
 
 @route("POST", "abort", request=chat.InSession, response=chat.Aborted)

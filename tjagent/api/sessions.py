@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 import attrs
 import trio
 
+from tjagent.api.attachments import with_fresh_urls
 from tjagent.api.routing import Call, route
 from tjagent.nursery.orders import Abort
 from tjagent.protocol import chat
@@ -53,7 +54,7 @@ async def open_session(call: Call, session_id: str) -> chat.SessionDetail:
         **_info(found.session).model_dump(),
         messages=[
             chat.Message(**attrs.asdict(message, recurse=False))
-            for message in found.messages
+            for message in await with_fresh_urls(call, found.messages)
             if message.role != "summary"
         ],
         todos=found.session.todos,
@@ -81,5 +82,6 @@ async def delete_session(call: Call, session_id: str) -> chat.Accepted:
         session = await call.parts.store.sessions.delete(call.caller.owner, session_id)
         if session.workspace:
             await call.parts.workspaces.remove(session.workspace)
+        await call.parts.images.sweep()
     await call.parts.runtime.forget(session.serial)
     return chat.Accepted()

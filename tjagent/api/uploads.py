@@ -1,4 +1,4 @@
-"""Multipart uploads, the only bodies that may be larger than JSON's limit."""
+"""Multipart uploads, and the larger limit that they share with JSON that holds images."""
 
 import re
 from typing import Any
@@ -54,5 +54,6 @@ async def read_upload(max_bytes: int) -> Upload:
 
 
 def _takes_upload(path: str) -> bool:
-    templates = (entry.endpoint.path for entry in ROUTES if entry.endpoint.upload)
+    endpoints = (entry.endpoint for entry in ROUTES)
+    templates = (each.path for each in endpoints if each.upload or each.inline_images)
     return any(re.fullmatch(re.sub(r"\{\w+\}", "[^/]+", each), path) for each in templates)

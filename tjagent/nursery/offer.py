@@ -16,6 +16,8 @@ def offered_tools(parts: Parts, caller: Caller, ask: Ask | None = None) -> dict[
             return False
         if tool.capability and not (ask and tool.capability in ask.capabilities):
             return False
+        if tool.capability and ask and ask.actions is not None and tool.name not in ask.actions:
+            return False
         if background and effect_of(parts.rules, tool.name, "") == "ask":
             return False  # Nobody is there to approve it.
         return not tool.operations or (

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Literal, Protocol
 import attrs
 import trio
 
+from tjagent.attachments import Images
 from tjagent.opencode.runtime import Runtime
 from tjagent.protocol.base import Json, Language
 from tjagent.protocol.events import Done, Error, Part, TextPart
@@ -34,6 +35,7 @@ class OwnModel:
 class Parts:
     settings: Settings
     store: Store
+    images: Images
     runtime: Runtime
     server: ServerClient
     workspaces: Workspaces
@@ -105,6 +107,7 @@ class Ask:
     model: str | None = None
     approval_mode: Literal["request", "always"] = "request"
     capabilities: frozenset[str] = frozenset()
+    actions: frozenset[str] | None = None  # The frontend actions that the client has; None: all.
     work_order: WorkOrder | None = None
 
     @property

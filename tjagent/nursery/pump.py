@@ -1,5 +1,6 @@
 """Drives a run by a model: passes OpenCode's events on, and starts the tools that it calls."""
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 import trio
@@ -7,10 +8,10 @@ import trio
 from tjagent.nursery import repeats
 from tjagent.nursery.calls import Call
 from tjagent.nursery.history import history_of
+from tjagent.nursery.pictures import asked_of
 from tjagent.nursery.prompting import step_for
 from tjagent.nursery.results import text_for_model
 from tjagent.opencode import translate as oc
-from tjagent.opencode.history import Asked
 from tjagent.opencode.turn import Stepping, ToolRequest, Turn
 from tjagent.protocol import events as ev
 from tjagent.protocol.base import Json
@@ -36,14 +37,15 @@ class ModelDriver:
 
     async def drive(self, nursery: trio.Nursery) -> tuple[str, ev.Usage]:
         run = self._run
+        asked = partial(asked_of, run.parts, self._model)
         self._turn = await run.parts.runtime.open_turn(
             run.session.serial,
             run.journal.previous_run_id,
             self._model,
             await step_for(run, self._model),
-            history_of(run.ground.past, self._tiny),
+            partial(history_of, run.ground.past, asked, self._tiny),
         )
-        await self._turn.prompt(Asked([run.ask.text]))
+        await self._turn.prompt(await asked(run.ask.message))
         while True:
             match happening := await self._turn.receive():
                 case ev.Token() | ev.Reasoning():

@@ -10,6 +10,9 @@ from tjagent.opencode.client import new_id
 from tjagent.opencode.config import AGENT
 from tjagent.protocol.base import Json
 
+# OpenCode puts a message's pictures after its text. The plugin moves each back to its mark.
+PICTURE_MARK = "\ufdd0"  # A noncharacter, which Unicode sets aside for a program's own use.
+
 
 @attrs.frozen
 class Picture:
@@ -113,7 +116,13 @@ def _step(model: Json, part: Json, finish: str) -> Json:
 
 
 def _text(asked: Asked) -> str:
-    return "\n".join(part for part in asked.parts if isinstance(part, str))
+    if not _pictures(asked):
+        return "\n".join(map(str, asked.parts))
+    pieces = (
+        PICTURE_MARK if isinstance(part, Picture) else part.replace(PICTURE_MARK, "")
+        for part in asked.parts
+    )
+    return "\n".join(pieces)
 
 
 def _pictures(asked: Asked) -> list[Picture]:

@@ -1,6 +1,6 @@
 """Keeps one OpenCode usable: started, checked, listened to, and started again if it dies."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -68,9 +68,9 @@ class Runtime:
         previous_run_id: str | None,
         model: str,
         step: Step,
-        history: Sequence[Entry],
+        history: Callable[[], Awaitable[Sequence[Entry]]],
     ) -> Turn:
-        """A turn whose session holds that history. Raises RuntimeLost."""
+        """A turn whose session holds that history, which is read only for an import. Raises RuntimeLost."""
         with trio.move_on_after(RESTART_WAIT_SECONDS):
             await self._ready.wait()
         if not self.is_ready or (connection := self._connection) is None:
@@ -80,7 +80,7 @@ class Runtime:
         turn = self._add_turn(connection, cached, reference, step)
         if cached is None:
             try:
-                await turn.create_session(history)
+                await turn.create_session(await history())
             except BaseException:
                 self._drop_turn(turn)
                 raise

@@ -100,14 +100,17 @@ class SessionDetail(SessionInfo):
     )
 
 
-class Send(Wire):
-    message: str = Field(max_length=MAX_MESSAGE_CHARS)
-    session_id: SessionId | None = None
+class RunOptions(Wire):
     model: str | None = None
     approval_mode: Literal["request", "always"] = "request"
     capabilities: list[str] = Field([], max_length=32)
     language: Language | None = Field(None, description="Of summaries; default: the message's")
-    images: list[str] = Field([], max_length=8, description="Signed URLs from `attachments`")
+
+
+class Send(RunOptions):
+    message: str = Field(max_length=MAX_MESSAGE_CHARS)
+    session_id: SessionId | None = None
+    images: list[str] = Field([], max_length=100, description="Signed URLs from `attachments`")
 
     @field_validator("message")
     @classmethod

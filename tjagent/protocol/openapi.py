@@ -31,6 +31,7 @@ class Endpoint:
     scope: str | None = None
     media_type: str = "application/json"  # Of the answer.
     upload: Sequence[str] = ()  # Multipart fields in place of a JSON body; `file` is the file.
+    inline_images: bool = False  # Its JSON may be as large as an upload.
 
 
 def server_contract() -> Json:

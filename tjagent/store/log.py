@@ -146,6 +146,17 @@ class EventLog:
         cursor = latest.first_event - 1 if after is None else after
         return self._reader(session, latest.run_id, cursor, finished=cursor == latest.last_event)
 
+    async def latest_run(self, session: Session) -> list[ev.LoggedEvent]:
+        """Its events so far."""
+
+        def read(db: sa.Connection) -> list[ev.LoggedEvent]:
+            if (run := db.execute(_LATEST_RUN, {"serial": session.serial}).first()) is None:
+                return []
+            place = {"serial": session.serial, "after": run.first_event - 1}
+            return [ev.LoggedEvent(*row) for row in db.execute(_EVENTS_AFTER, place)]
+
+        return await self._database.read(read)
+
     def _reader(
         self, session: Session, run_id: str | None, cursor: int, *, finished: bool
     ) -> Reader:

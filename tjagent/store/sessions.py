@@ -11,7 +11,7 @@ from tjagent.protocol.base import Json
 from tjagent.protocol.errors import Refusal, not_found
 from tjagent.protocol.events import REQUESTS, LoggedEvent, RequestResolved, request_key
 from tjagent.store.database import Database
-from tjagent.store.tables import events, messages, runs, sessions
+from tjagent.store.tables import events, images, messages, runs, sessions
 from tjagent.store.transcript import StoredMessage
 
 
@@ -215,6 +215,9 @@ def _copy_finished_runs(db: sa.Connection, source: int, target: int) -> None:
             table.c.session == source, position <= end
         )
         db.execute(table.insert().from_select([table.c.session, *rest], rows))
+    rest = [images.c.mime_type, images.c.bucket, images.c.path]
+    rows = sa.select(sa.literal(target), *rest).where(images.c.session == source)
+    db.execute(images.insert().from_select([images.c.session, *rest], rows))
 
 
 def _messages(db: sa.Connection, session: Session) -> list[StoredMessage]:

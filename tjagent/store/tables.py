@@ -107,6 +107,20 @@ audit = sa.Table(  # No foreign key: it outlives its sessions.
     sqlite_autoincrement=True,
 )
 
+images = sa.Table(
+    "images",
+    metadata,
+    sa.Column("id", Serial, primary_key=True),
+    # Null from the session's deletion until the image's own.
+    sa.Column("session", sa.BigInteger, sa.ForeignKey("sessions.serial", ondelete="SET NULL")),
+    _required("mime_type"),
+    _required("bucket"),
+    _required("path"),
+    sa.Index("images_by_session", "session"),
+    sa.Index("images_by_path", "path"),
+    sqlite_autoincrement=True,
+)
+
 memories = sa.Table(
     "memories",
     metadata,

@@ -18,6 +18,13 @@ class StoredMessage:
     def tool_output(self) -> ToolAgentOutput:
         return ToolAgentOutput.model_validate(self.metadata["tool_agent_output"])
 
+    def parts(self) -> list[ev.Part]:
+        """A user's text and images, in their order."""
+        return ev.RunStarted(message=self.metadata.get("parts", []), model=None).message
+
+    def images(self) -> list[ev.ImagePart]:
+        return [part for part in self.parts() if isinstance(part, ev.ImagePart)]
+
 
 @attrs.define
 class Transcript:

@@ -1,6 +1,7 @@
 // Hands each tool call, and the choice of each step's prompt and tools, to the tjagent service.
 
 const RETRY_DELAYS_MS = [500, 1500]
+const PICTURE_MARK = /\n?\ufdd0\n?/ // See history.py.
 
 async function post(url, body, signal) {
   const response = await fetch(url, {
@@ -41,6 +42,19 @@ async function hideKey(exchange) {
   exchange.response = new Response(text, { status: response.status, headers: response.headers })
 }
 
+// OpenCode puts a message's pictures after its text. Each goes back to where the user had it.
+function withPicturesInPlace(message) {
+  const pictures = message.role === "user" ? message.content.filter((p) => p.type === "media") : []
+  if (pictures.length === 0) return message
+  const text = message.content.map((part) => part.text ?? "").join("")
+  const pieces = text.split(PICTURE_MARK)
+  const woven = pieces.flatMap((text, at) => [
+    ...(text ? [{ type: "text", text }] : []),
+    ...pictures.slice(at, at + 1),
+  ])
+  return { ...message, content: [...woven, ...pictures.slice(pieces.length)] }
+}
+
 export default {
   id: "tjagent.bridge",
   async setup(context) {
@@ -67,6 +81,7 @@ export default {
       post(`${bridge}/step`, { session: request.sessionID, loaded: Object.keys(request.tools) })
     const apply = (request, step) => {
       request.system = [{ type: "text", text: step.system }]
+      request.messages = request.messages.map(withPicturesInPlace)
       request.tools = Object.fromEntries(
         step.tools.map(({ name, ...tool }) => [name, { ...request.tools[name], ...tool }]),
       )

@@ -1,4 +1,4 @@
-"""Sessions with their runs, events and messages; the audit trail; memory; skills."""
+"""Sessions with their runs, events, messages and images; the audit trail; memory; skills."""
 
 from typing import Any
 
@@ -67,6 +67,15 @@ def upgrade() -> None:
         *_texts(*owner, "session_id", "run_id", "action", "details"),
         sqlite_autoincrement=True,
     )
+    op.create_table(
+        "images",
+        sa.Column("id", serial, primary_key=True),
+        sa.Column("session", sa.BigInteger, sa.ForeignKey("sessions.serial", ondelete="SET NULL")),
+        *_texts("mime_type", "bucket", "path"),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("images_by_session", "images", ["session"])
+    op.create_index("images_by_path", "images", ["path"])
     op.create_table(
         "memories",
         sa.Column("id", serial, primary_key=True),

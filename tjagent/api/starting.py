@@ -1,0 +1,88 @@
+"""How a message becomes a run, on every route. A refused one leaves nothing behind."""
+
+from collections.abc import Collection, Sequence
+from typing import Literal
+
+import attrs
+
+from tjagent.api import sse
+from tjagent.api.attachments import own_url
+from tjagent.api.routing import Call
+from tjagent.attachments import Photo, Thread
+from tjagent.nursery.parts import Ask
+from tjagent.protocol.actions import FRONTEND_ACTION
+from tjagent.protocol.base import language_of
+from tjagent.protocol.chat import MAX_MESSAGE_CHARS, RunOptions
+from tjagent.protocol.errors import invalid
+from tjagent.protocol.events import Part, TextPart
+from tjagent.protocol.images import MAX_IMAGES_PER_MESSAGE, Content, SentImage
+from tjagent.store.log import Reader
+from tjagent.store.sessions import busy
+
+
+async def start(
+    call: Call,
+    session_id: str | None,
+    content: Sequence[Content],
+    options: RunOptions,
+    *,
+    if_unknown: Literal["refuse", "create"] = "refuse",
+    actions: Collection[str] = (),
+) -> Reader:
+    """`actions` are the frontend actions that the client named one by one. Raises Refusal."""
+    sessions, images, owner = call.parts.store.sessions, call.parts.images, call.caller.owner
+    sent = [part for part in content if isinstance(part, SentImage)]
+    ask = _ask(content, options, actions)
+    sse.check_room(call)
+    call.api.runs.check(call.caller, ask)
+    _check_images(call, ask, sent)
+    session = await call.session(session_id) if session_id and if_unknown == "refuse" else None
+    accepted = await images.accept(Thread(owner, session_id or "", own_url(call)), sent)
+
+    if session is None:
+        session = await (
+            sessions.get_or_create(owner, session_id) if session_id else sessions.create(owner)
+        )
+    if sent and session.open_run_id:
+        raise busy()
+    kept = [
+        await images.keep(owner, session, image) if isinstance(image, Photo) else image
+        for image in accepted
+    ]
+    message: list[Part] = [
+        TextPart(text=part) if isinstance(part, str) else kept.pop(0) for part in content
+    ]
+    return await call.api.runs.start(call.caller, session, attrs.evolve(ask, message=message))
+
+
+def _ask(content: Sequence[Content], options: RunOptions, actions: Collection[str]) -> Ask:
+    """As yet without its images."""
+    texts = [part for part in content if isinstance(part, str)]
+    text = "".join(texts)
+    if len(texts) == len(content) and not text.strip():
+        raise invalid("messages: the last user message must not be empty")
+    if len(text) > MAX_MESSAGE_CHARS:
+        raise invalid(f"messages: a message may have at most {MAX_MESSAGE_CHARS} characters")
+    declares_all = FRONTEND_ACTION in options.capabilities
+    return Ask(
+        message=[TextPart(text=each) for each in texts],
+        language=options.language or language_of(text),
+        model=options.model,
+        approval_mode=options.approval_mode,
+        capabilities=frozenset([*options.capabilities, *([FRONTEND_ACTION] if actions else [])]),
+        actions=None if declares_all else frozenset(actions),
+    )
+
+
+def _check_images(call: Call, ask: Ask, sent: Sequence[SentImage]) -> None:
+    runtime = call.parts.runtime
+    model = runtime.models[ask.model or runtime.setup.default_model].info
+    if sent and not model.vision:
+        raise invalid(
+            f"{sent[0].field}: the model {model.id} cannot see images. Choose one whose `vision` "
+            "is true in `models`.",
+            "model_without_vision",
+        )
+    if len(sent) > MAX_IMAGES_PER_MESSAGE:
+        message = f"{sent[-1].field}: a message may have at most {MAX_IMAGES_PER_MESSAGE} images."
+        raise invalid(message, "too_many_images")
