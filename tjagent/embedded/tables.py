@@ -176,6 +176,7 @@ def read_table(
     *,
     required: Collection[str] = (),
     encoding: str | None = None,
+    mark: DecimalMark | None = None,
 ) -> Table:
     """The first sheet that has the required columns. `columns` gives each name's aliases.
 
@@ -186,7 +187,7 @@ def read_table(
     for number, sheet in enumerate(read_sheets(path, find, encoding)):
         found = set(map(find, sheet.header)) - {None}
         if found and found.issuperset(required):
-            return _table(sheet, find)
+            return _table(sheet, find, mark)
         if number == 0:
             missing = ", ".join(name for name in required or columns if name not in found)
             text = f"The header lacks {missing}. It has: {', '.join(sheet.header)[:200]}."
@@ -194,7 +195,7 @@ def read_table(
     raise fault
 
 
-def _table(sheet: Sheet, find: Callable[[str], str | None]) -> Table:
+def _table(sheet: Sheet, find: Callable[[str], str | None], mark: DecimalMark | None) -> Table:
     places: dict[str, int] = {}
     findings = []
     for place, heading in enumerate(sheet.header):
@@ -213,7 +214,7 @@ def _table(sheet: Sheet, find: Callable[[str], str | None]) -> Table:
         else:
             named = {name: _tidy(cells[at]) for name, at in places.items() if at < len(cells)}
             kept.append((line, named))
-    mark = decimal_mark(cell for _, cells in kept for cell in cells.values())
+    mark = mark or decimal_mark(cell for _, cells in kept for cell in cells.values())
     rows = [Row(sheet.name, line, cells, mark) for line, cells in kept if any(cells.values())]
     return Table(rows, frozenset(places), findings)
 
