@@ -9,10 +9,11 @@ import contextlib
 import hashlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Annotated
 
 import attrs
 import numpy as np
-from pydantic import BaseModel
+from pydantic import BaseModel, PlainSerializer, PlainValidator
 
 from tjagent.embedded.projects.snapshot import Snapshot
 from tjagent.embedded.scada.devices import Device
@@ -34,13 +35,18 @@ _CODE = hashlib.sha256(
         for path in sorted(Path(__file__).parents[2].glob(pattern))
     )
 ).hexdigest()
+_StoredFinding = Annotated[
+    Finding,
+    PlainValidator(lambda fields: Finding(**fields)),
+    PlainSerializer(lambda finding: attrs.asdict(finding)),
+]
 
 
 class Manifest(BaseModel):
     """What stands beside a part's or the merged readings."""
 
     spans: dict[str, tuple[int, int]] = {}  # Each device's rows.
-    findings: list[Finding] = []
+    findings: list[_StoredFinding] = []
     unknown_tags: list[str] = []
     unreadable: int = 0
     spikes: int = 0
