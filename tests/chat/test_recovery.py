@@ -210,23 +210,25 @@ async def test_in_client_mode_a_cut_feed_is_mended_and_a_restart_is_survived(tmp
                 await goes_on_with_its_history(client, model, session_id, "runtime_lost")
 
 
-@pytest.mark.parametrize("fault", ["down", "silent"])
+@pytest.mark.parametrize("fault", ["down", "silent", "stalled"])
 async def test_an_endpoint_that_is_down_or_silent_is_named(tmp_path, model, fault):
     with socket.socket() as endpoint:
         endpoint.bind(("127.0.0.1", 0))
         if fault == "silent":
             endpoint.listen()
+        url = f"http://127.0.0.1:{endpoint.getsockname()[1]}/v1"
         settings = {
-            "AGENT_MODEL_BASE_URL": f"http://127.0.0.1:{endpoint.getsockname()[1]}/v1",
-            "AGENT_MODEL_TIMEOUT_SECONDS": 0.5 if fault == "silent" else 60,
+            "AGENT_MODEL_BASE_URL": model.url if fault == "stalled" else url,
+            "AGENT_MODEL_TIMEOUT_SECONDS": 60 if fault == "down" else 0.5,
         }
         async with (
             inner_stack(tmp_path, model, [tiny_project(tmp_path)], **settings) as stack,
             stack.client() as client,
         ):
-            events = await client.chat("Hello?")
+            events = await client.chat(model.script(["Half", Gate()]).message)
             assert events.ending == "model_error"
-            assert {"down": "cannot be reached", "silent": "silent for 0.5 s"}[fault] in events[-1][
-                "message"
-            ]
-            assert (await client.chat("/summary", session_id=events.session_id)).ending == "done"
+            cause = "cannot be reached" if fault == "down" else "silent for 0.5 s"
+            assert cause in events[-1]["message"]
+            retried = [step for step in events.of("progress") if "again" in step["title"]]
+            assert bool(retried) == (fault == "down")
+            assert (await client.chat("/help", session_id=events.session_id)).ending == "done"

@@ -6,10 +6,18 @@ from contextlib import asynccontextmanager
 
 import pytest
 import trio
+import trio.testing
 import trio_websocket
 
 from tests.support.model import Call, Gate
-from tests.support.stack import BROWSER, CHAT
+from tests.support.stack import BROWSER, CHAT, Client
+from tjagent.api import routing
+from tjagent.api.sse import HEARTBEAT_SECONDS, stream_response
+from tjagent.nursery.parts import Developer
+from tjagent.protocol import events as ev
+from tjagent.serving import listen, new_app, serve, url_of
+from tjagent.store import open_store
+from tjagent.store.sessions import Owner
 
 PIECES = [f"{number} " for number in range(100)]
 
@@ -68,6 +76,31 @@ async def test_the_connection_is_closed_after_a_stream_if_the_client_asked(clien
             f"POST {CHAT}stream HTTP/1.1\r\nHost: localhost\r\n{lines}\r\n{body}".encode()
         )
         assert b"event: done" in b"".join([chunk async for chunk in raw])
+
+
+async def test_a_quiet_stream_gets_heartbeats_and_is_never_cut(tmp_path, mock_clock):
+    caller, app = Developer(Owner("local", "ann", "town"), "town"), new_app(__name__)
+    async with open_store(None, tmp_path) as store, trio.open_nursery() as nursery:
+        session = await store.sessions.create(caller.owner)
+        journal = await store.log.begin(session, [ev.RunStarted(message=[], model=None)])
+        reader = store.log.follow_from_start(session, journal)
+
+        @app.get("/")
+        async def events():
+            return stream_response(routing.Call(routing.Api(None), caller), reader)
+
+        with listen("127.0.0.1", 0) as listener:
+            await nursery.start(serve, app, listener)
+            async with Client("", {}) as http, http.stream("GET", url_of(listener)) as response:
+                chunks = response.aiter_bytes()
+                assert b"run_started" in await anext(chunks)
+                for _ in range(60):
+                    await trio.testing.wait_all_tasks_blocked()
+                    mock_clock.jump(HEARTBEAT_SECONDS)
+                    assert await anext(chunks) == b": keep-alive\n\n"
+                await journal.close(ev.Error(code="aborted", message="Stopped."))
+                assert b"event: error" in b"".join([chunk async for chunk in chunks])
+        nursery.cancel_scope.cancel()
 
 
 class Socket:

@@ -193,7 +193,7 @@ class Translator:
 
     def _describe(self, error: Json) -> str:
         kind, detail = error["type"], str(error["message"])[:300]
-        if kind == "provider.timeout":
+        if kind == "provider.transport" and detail.startswith("Timed out waiting for"):
             return (
                 f"The model's endpoint was silent for {self._silence_seconds:g} s "
                 "(AGENT_MODEL_TIMEOUT_SECONDS)."

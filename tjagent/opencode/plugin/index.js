@@ -22,7 +22,8 @@ async function post(url, body, signal) {
 // OpenCode's own retries go on for 90 seconds. A provider that was silent has had its chance.
 function retryBriefly(retry) {
   const delay = RETRY_DELAYS_MS[retry.attempt - 2]
-  const hopeless = retry.error.type === "provider.timeout" || retry.error.retryAfterMs > 5000
+  const silent = retry.error.message.startsWith("Timed out waiting for")
+  const hopeless = silent || retry.error.retryAfterMs > 5000
   if (!retry.decision.retry) return
   retry.decision =
     delay === undefined || hopeless
