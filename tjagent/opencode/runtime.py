@@ -70,7 +70,7 @@ class Runtime:
         step: Step,
         history: Callable[[], Awaitable[Sequence[Entry]]],
     ) -> Turn:
-        """A turn whose session holds that history, which is read only for an import. Raises RuntimeLost."""
+        """A turn whose session holds the history, read only for an import. Raises RuntimeLost."""
         with trio.move_on_after(RESTART_WAIT_SECONDS):
             await self._ready.wait()
         if not self.is_ready or (connection := self._connection) is None:

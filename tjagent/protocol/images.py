@@ -3,6 +3,7 @@
 import attrs
 
 from tjagent.protocol.base import SessionId, Wire
+from tjagent.protocol.errors import Refusal, invalid
 
 MAX_IMAGE_BYTES = 32 * 1024 * 1024
 MAX_IMAGES_PER_MESSAGE = 8
@@ -31,3 +32,8 @@ class SentImage:
 
 
 Content = str | SentImage
+
+
+def unsupported_part(field: str, what: str) -> Refusal:
+    message = f"{field}: {what[:100]} is not supported. A message may hold text and images."
+    return invalid(message, "unsupported_part")
