@@ -11,6 +11,7 @@ import trio
 
 from tjagent.cli._shared import private_service, project_option, running_service, until_signal
 from tjagent.clients.connection import CHAT, Target, checked, open_chat, reaching
+from tjagent.clients.images import upload_images
 from tjagent.clients.terminal import Terminal
 from tjagent.protocol.errors import Refusal
 from tjagent.settings import Settings, load_settings
@@ -21,13 +22,26 @@ from tjagent.tracing import configure_logging
 @click.argument("question", required=False)
 @project_option
 @click.option("--url", help="Ask a running service, with AGENT_TOKEN and AGENT_PROJECT_ID.")
+@click.option(
+    "--image",
+    "images",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    multiple=True,
+    help="A photo to send with the first question. May be repeated.",
+)
 @click.option("--json", "as_json", is_flag=True, help='Print {"id", "event", "data"} a line.')
-def command(question: str | None, project: Path | None, url: str | None, as_json: bool) -> None:
+def command(
+    question: str | None,
+    project: Path | None,
+    url: str | None,
+    images: tuple[Path, ...],
+    as_json: bool,
+) -> None:
     """Ask QUESTION, or hold a conversation if none is given. /help lists the direct commands."""
     if project and url:
         raise click.UsageError("Give --project or --url, not both.")
     configure_logging("warning")
-    asking = _Asking(load_settings(), question, project, url, as_json)
+    asking = _Asking(load_settings(), question, project, url, images, as_json)
     sys.exit(trio.run(until_signal, asking.run, asking.interrupt))
 
 
@@ -37,6 +51,7 @@ class _Asking:
     question: str | None
     project: Path | None
     url: str | None
+    images: tuple[Path, ...]
     as_json: bool
     _turn: trio.CancelScope | None = None
 
@@ -76,7 +91,9 @@ class _Asking:
         return status
 
     async def _ask(self, terminal: Terminal, message: str) -> int:
-        await terminal.chat.send(message)
+        images, self.images = self.images, ()
+        urls = await upload_images(terminal.http, terminal.chat, images)
+        await terminal.chat.send(message, images=urls)
         try:
             with trio.CancelScope() as self._turn:
                 return 0 if await terminal.follow() else 1

@@ -1,0 +1,35 @@
+"""Uploads a user's photos for a chat's next message."""
+
+import secrets
+from collections.abc import Sequence
+from pathlib import Path
+
+import httpx
+import trio
+
+from tjagent.clients.connection import Chat, checked, reaching
+from tjagent.protocol.errors import Refusal, invalid
+from tjagent.protocol.images import ATTACHMENTS, MAX_IMAGE_BYTES
+
+
+async def upload_images(http: httpx.AsyncClient, chat: Chat, paths: Sequence[Path]) -> list[str]:
+    """Their signed URLs. The first upload makes the chat's session. Raises Refusal."""
+    urls = []
+    for path in paths:
+        thread_id = chat.session_id or secrets.token_hex(12)
+        try:
+            async with await trio.open_file(path, "rb") as file:
+                content = await file.read(MAX_IMAGE_BYTES + 1)  # Enough to be refused for size.
+        except OSError as error:
+            raise invalid(f"{path}: {error.strerror}.") from None
+        with reaching(str(http.base_url)):
+            answer = await http.post(
+                ATTACHMENTS, data={"thread_id": thread_id}, files={"file": ("image", content)}
+            )
+        try:
+            urls.append(checked(answer)["url"])
+        except Refusal as refusal:
+            message = f"{path}: {refusal.message.removeprefix('file: ')}"
+            raise Refusal(refusal.status, refusal.code, message) from None
+        chat.session_id = thread_id
+    return urls
