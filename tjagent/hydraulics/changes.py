@@ -51,11 +51,11 @@ def with_new_pipes(network: Network, changes: Sequence[Change]) -> Network:
     return attrs.evolve(network, links=network.links + added) if added else network
 
 
-def leak_nodes(network: Network, name: str) -> list[int]:
-    """A junction, or the junctions at a link's ends. A junction wins where both have the id."""
-    if name in network.node_at or name not in network.link_at:
-        return [network.node(name, "junction")]
-    link = network.links[network.link(name)]
+def leak_nodes(network: Network, leak: kinds.Leak) -> list[int]:
+    """Its junction, or the junctions at its pipe's ends."""
+    if leak.on != "pipe":
+        return [network.node(leak.id)]
+    link = network.links[network.link(leak.id)]
     return [end for end in (link.start, link.end) if network.nodes[end].kind == "junction"]
 
 
@@ -129,7 +129,7 @@ class Schedule:
                 engine.add_demand(node, change.flow_lps)
                 undo.callback(engine.add_demand, node, -change.flow_lps)
             case kinds.Leak(coefficient=float(coefficient)):
-                nodes = leak_nodes(network, change.id)
+                nodes = leak_nodes(network, change)
                 for node in nodes:
                     undo.callback(engine.set_emitter, node, engine.emitter(node))
                     engine.set_emitter(node, engine.emitter(node) + coefficient / len(nodes))

@@ -47,13 +47,16 @@ class Clock:
             return round(clock_h - self.start_h, 9) % 24
         return round(weekday * 24 + clock_h - self.start_h, 9) % WEEK_H
 
-    def hour(self, given: float | str, notes: Notes) -> float:
+    def hour(self, given: float | str, notes: Notes, after: float | None = None) -> float:
         """Raises Refusal. Where a clock time or date was given, notes the hour that it took."""
         try:
             hour = parse_quantity(given, "h")
         except ValueError:
             try:
                 hour = self._read(str(given))
+                if after is not None:
+                    ahead = self.later(after)._read(str(given))
+                    hour = after + (ahead or 24)
             except (ValueError, OverflowError):
                 raise invalid(f"{given!r} is not a time. {_FORMS}") from None
             notes.assume(
@@ -63,6 +66,13 @@ class Clock:
         if not 0 <= hour <= MAX_HOURS:
             raise invalid(f"An hour must lie between 0 and {MAX_HOURS}, and {given} does not.")
         return hour
+
+    def period(
+        self, first: float | str | None, last: float | str | None, notes: Notes
+    ) -> tuple[float | None, float | None]:
+        """An end that is a clock time is the next such after the start, as in 22:00 to 02:00."""
+        start = None if first is None else self.hour(first, notes)
+        return start, None if last is None else self.hour(last, notes, after=start or 0)
 
     def _read(self, given: str) -> float:
         text = unicodedata.normalize("NFKC", given).strip().lower()

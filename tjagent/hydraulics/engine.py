@@ -17,6 +17,10 @@ from tjagent.protocol.errors import Refusal
 # Pressure-driven demand: none at 0 m, all of it at 20 m, and the square root between.
 FULL_SUPPLY_M = 20
 SUPPLY_EXPONENT = 0.5
+PRESSURE_DRIVEN = (
+    f"Demand is pressure-driven: none at 0 m, all of it at {FULL_SUPPLY_M} m, exponent 0.5.",
+    f"采用压力驱动：压力 0 m 时无水，{FULL_SUPPLY_M} m 时足额供水，指数 0.5。",
+)
 _ANY_PRESSURE_M = 0.2  # The toolkit wants at least 0.1 of the file's pressure unit.
 
 

@@ -12,7 +12,7 @@ from scipy.sparse.csgraph import connected_components
 
 from tjagent.hydraulics.toolkit import Floats, Mask, Positions
 from tjagent.protocol.errors import Refusal, invalid
-from tjagent.protocol.server.scenarios import LINK_GROUPS
+from tjagent.protocol.server.scenarios import LINK_GROUPS, Quality
 
 Point = tuple[float, float]
 NodeKind = Literal["junction", "reservoir", "tank"]
@@ -76,6 +76,7 @@ class Network:
     pattern_step_s: int
     weekly: bool  # Whether its patterns tell one day from another.
     leaks: bool  # Whether it has emitters or leaking pipes of its own.
+    quality: Quality | None = None  # The analysis that its options name.
 
     @cached_property
     def node_at(self) -> dict[str, int]:

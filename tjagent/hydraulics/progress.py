@@ -19,3 +19,10 @@ def reporting_to(listener: Callable[[str], None] | None) -> Iterator[None]:
         yield
     finally:
         _listener.reset(token)
+
+
+def within(stage: str) -> contextlib.AbstractContextManager[None]:
+    """Name the stage that the block's reports are part of."""
+    report(stage)
+    outer = _listener.get()
+    return reporting_to(outer and (lambda text: outer(f"{stage}: {text}")))

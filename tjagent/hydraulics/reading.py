@@ -7,6 +7,7 @@ from epanet import toolkit as en
 
 from tjagent.hydraulics.network import Control, Link, Network, Node, NodeKind, Point, Tank
 from tjagent.hydraulics.toolkit import FileUnits, Handle
+from tjagent.protocol.server.scenarios import Quality
 from tjagent.protocol.units import DAY_S
 
 # In the order of the toolkit's codes.
@@ -52,7 +53,15 @@ def read_network(handle: Handle, names: Names) -> Network:
         weekly=max(periods, default=0) * step >= 7 * DAY_S,
         leaks=any(en.getnodevalue(handle, at, en.EMITTER) for at in range(1, len(nodes) + 1))
         or any(en.getlinkvalue(handle, at, en.LEAK_AREA) for at in range(1, len(links) + 1)),
+        quality=_quality(handle, nodes),
     )
+
+
+def _quality(handle: Handle, nodes: tuple[Node, ...]) -> Quality | None:
+    kind, source = en.getqualtype(handle)
+    if kind == en.TRACE:
+        return Quality(type="trace", node=nodes[source - 1].id)
+    return {en.AGE: Quality(type="age"), en.CHEM: Quality(type="chemical")}.get(kind)
 
 
 def _node(handle: Handle, index: int, units: FileUnits, names: Names) -> Node:

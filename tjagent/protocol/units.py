@@ -95,7 +95,7 @@ def parse_quantity(value: float | str, unit: str) -> float:
     match = _QUANTITY.fullmatch(unicodedata.normalize("NFKC", value).strip())
     if match is None or not math.isfinite(number := float(match[1])):
         raise ValueError(f"give a number{unit and f' in {unit}'}, or a number with its unit")
-    return convert(number, match[2], unit) if match[2] else number
+    return convert(number, match[2], unit if unit in UNITS else "") if match[2] else number
 
 
 def given_in(unit: str) -> BeforeValidator:

@@ -76,6 +76,15 @@ class SimulationRequest(Localized):
             return value.get("time", value)
         return {True: "latest", False: None}[value] if isinstance(value, bool) else value
 
+    @property
+    def asked(self) -> Query:
+        """By default the ten lowest pressures, or in a quality run the ten highest values."""
+        if self.query:
+            return self.query
+        if self.quality or any(change.type == "quality_source" for change in self.changes):
+            return Query(metric="quality", aggregate="max", per="element", limit=10)
+        return Query(aggregate="min", per="element", limit=10)
+
 
 class Difference(Wire):
     """The demand junctions' supply against the base run, over the query's period."""
@@ -84,7 +93,8 @@ class Difference(Wire):
     cut_off_count: int
     low_pressure_count: int = Field(description="Supplied, but newly under the limit")
     already_low_count: int
-    unmet_volume_m3: float
+    unmet_volume_m3: float | None = optional("The volumes and energies are left out for one hour")
+    base_unmet_volume_m3: float | None = optional()
     peak_unmet_lps: float
     base_peak_unmet_lps: float
     largest_pressure_drop: Row | None
@@ -100,7 +110,7 @@ class SweepPoint(Wire):
     value: float | str
     count: int
     rows: list[Row]
-    difference: Difference
+    difference: Difference | None
     warnings: list[str]
 
 

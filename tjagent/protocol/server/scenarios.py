@@ -1,6 +1,6 @@
 """What may be changed in a model, and the `query` that reads a run's numbers."""
 
-from typing import Annotated, Any, Final, Literal, Self
+from typing import Annotated, Any, Final, Literal, Self, get_args
 
 from pydantic import AliasChoices, BeforeValidator, Field, model_validator
 
@@ -93,6 +93,7 @@ class Leak(Timed):
 
     type: Literal["leak"]
     id: Id
+    on: Literal["junction", "pipe"] | None = Field(None, description="Where both have the id")
     flow_lps: Flow | None = _value("flow_lps", "flow", default=None, gt=0)
     diameter_mm: Diameter | None = None
     coefficient: float | None = Field(None, gt=0, le=1e6, description="L/s at 1 m of pressure")
@@ -183,7 +184,7 @@ class Rule(Timed):
     else_actions: Annotated[list[Action], OneOrMany] = Field([], max_length=50)
 
 
-Change = Annotated[
+_AnyChange = (
     SetStatus
     | Isolate
     | AddPipe
@@ -198,9 +199,14 @@ Change = Annotated[
     | TankLevel
     | SourceHead
     | QualitySource
-    | Rule,
-    Field(discriminator="type"),
-]
+    | Rule
+)
+CHANGE_TYPES: Final = {
+    name: kind
+    for kind in get_args(_AnyChange)
+    for name in get_args(kind.model_fields["type"].annotation)
+}
+Change = Annotated[_AnyChange, Field(discriminator="type")]
 
 
 class Quality(Arguments):
@@ -287,6 +293,7 @@ class QueryAnswer(Wire):
     metric: Metric
     unit: str
     count: int = Field(description="Of the rows that match, before `limit`")
+    element_count: int = Field(0, description="Of the elements that those rows are of")
     rows: list[Row]
     lowest: Row | None = None
     highest: Row | None = None

@@ -1,0 +1,108 @@
+"""What the analyses share: a project's valves, its stored scenarios, and a query's period."""
+
+import functools
+import math
+
+import attrs
+
+from tjagent.embedded.projects.snapshot import Snapshot
+from tjagent.hydraulics.changes import seconds, with_new_pipes
+from tjagent.hydraulics.notes import Notes
+from tjagent.hydraulics.query import Reading, chosen_elements
+from tjagent.hydraulics.results import STATIC_METRICS, Results
+from tjagent.hydraulics.segments import Valve, ValveLayer
+from tjagent.hydraulics.simulation import simulate
+from tjagent.protocol.errors import Refusal, invalid
+from tjagent.protocol.server.scenarios import Quality, Query, Scenario
+
+STATE = "scenario"  # The key under which a run's scenario is stored beside its result.
+
+
+@functools.lru_cache(maxsize=4)
+def valve_layer(snapshot: Snapshot) -> ValveLayer:
+    network, listed = snapshot.model.network, snapshot.valves
+    if listed.file is None:
+        return ValveLayer.of_model(network)
+    valves = [Valve(v.id, v.link, v.node, v.address, v.status) for v in listed.items]
+    return ValveLayer(network, valves)
+
+
+def stored_scenario(snapshot: Snapshot, analysis_id: str | None) -> Scenario:
+    """A run's numbers are too many to store, so it is solved again. Raises Refusal."""
+    if analysis_id is None:
+        return Scenario()
+    run = snapshot.runs.get(analysis_id)
+    if STATE not in run.state:
+        raise invalid(
+            f"{analysis_id} is a run of {run.stored.kind}, and holds no scenario. Give the id of "
+            "a simulate_scenario or isolate_segment run, or none for the model as it is."
+        )
+    if run.model_digest != snapshot.model_digest:
+        message = f"The model has changed since {analysis_id} was run. Run that analysis again."
+        raise Refusal(409, "model_changed", message)
+    return Scenario.model_validate(run.state[STATE])
+
+
+def state_of(scenario: Scenario) -> dict[str, object]:
+    return {STATE: scenario.model_dump(mode="json", exclude_none=True)}
+
+
+def duration_of(snapshot: Snapshot, scenario: Scenario) -> float:
+    given = scenario.duration_h
+    return snapshot.model.network.duration_s / 3600 if given is None else given
+
+
+def with_quality(snapshot: Snapshot, scenario: Scenario, metric: str, notes: Notes) -> Scenario:
+    """For a question about quality that names none: the model's own, or else the water's age."""
+    if metric != "quality" or scenario.quality:
+        return scenario
+    quality = snapshot.model.network.quality or Quality(type="age")
+    chinese = {"age": "水龄", "chemical": "化学物质浓度", "trace": "水源追踪"}[quality.type]
+    source = f" ({quality.node})" if quality.node else ""
+    notes.assume(f"Quality was taken as {quality.type}{source}.", f"水质按{chinese}{source}计算。")
+    return scenario.model_copy(update={"quality": quality})
+
+
+@attrs.frozen
+class Question:
+    """A query of a scenario, and how far the model must be solved to answer it."""
+
+    snapshot: Snapshot
+    reading: Reading
+    duration_h: float
+
+    @classmethod
+    def of(cls, snapshot: Snapshot, scenario: Scenario, query: Query, notes: Notes) -> "Question":
+        """Raises Refusal."""
+        network = with_new_pipes(snapshot.model.network, scenario.changes)
+        elements = chosen_elements(network, query, notes)
+        clock = snapshot.clock.later(scenario.start_hour)
+        whole = duration_of(snapshot, scenario)
+        if query.hour is not None:
+            first = last = clock.hour(query.hour, notes)
+        else:
+            start, end = clock.period(query.from_hour, query.to_hour, notes)
+            first = start or 0
+            last = max(whole, first) if end is None else end
+        if last < first:
+            raise invalid("query: to_hour must not be before from_hour.")
+        if query.metric in STATIC_METRICS and not scenario.changes:
+            first = last = duration = 0
+        elif last > whole:
+            duration = last
+            notes.assume(
+                f"The run was lengthened from {whole:g} h to {last:.5g} h; its patterns repeat.",
+                f"模拟时长由 {whole:g} 小时延长至 {last:.5g} 小时，用水模式循环使用。",
+            )
+        else:  # Whole days, so that questions about one day share a solve.
+            duration = min(whole, max(math.ceil(last / 24), 1) * 24)
+        if query.metric == "energy":
+            notes.assume(
+                "Each energy value is of the report step that ends at its hour.",
+                "各能耗值为截至该时刻的一个报告步长内的用电量。",
+            )
+        return cls(snapshot, Reading(query, elements, seconds(first), seconds(last)), duration)
+
+    def solve(self, scenario: Scenario) -> Results:
+        scenario = scenario.model_copy(update={"duration_h": float(self.duration_h)})
+        return simulate(self.snapshot.model, scenario, {self.reading.first_s, self.reading.last_s})

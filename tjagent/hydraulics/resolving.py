@@ -1,0 +1,247 @@
+"""Checks a request's changes against the model, and restates them in a Scenario's plain form."""
+
+import statistics
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import attrs
+
+from tjagent.hydraulics.changes import demand_nodes, with_new_pipes
+from tjagent.hydraulics.clock import Clock, clock_hours
+from tjagent.hydraulics.network import Network, Point
+from tjagent.hydraulics.notes import Notes, some_of
+from tjagent.hydraulics.segments import ValveLayer
+from tjagent.hydraulics.toolkit import setting_unit
+from tjagent.protocol.errors import Refusal, invalid
+from tjagent.protocol.server import scenarios as kinds
+from tjagent.protocol.server.scenarios import Change
+from tjagent.protocol.units import parse_quantity
+
+
+@attrs.frozen(kw_only=True)
+class Resolver:
+    network: Network
+    clock: Clock
+    notes: Notes
+    valves: Callable[[], ValveLayer]
+    distance_m: Callable[[Point, Point], float | None]
+
+    def resolve(self, changes: Sequence[Change], earlier: Sequence[Change] = ()) -> list[Change]:
+        """`earlier`, which are resolved, and then these. Raises Refusal."""
+        resolved = list(earlier)
+        network = with_new_pipes(self.network, earlier)
+        # New pipes come first, so that any other change may name them.
+        for number, change in sorted(enumerate(changes), key=lambda c: c[1].type != "add_pipe"):
+            try:
+                plain = self._resolve(network, self._with_hours(change))
+            except Refusal as refusal:
+                where = f"changes.{number} ({change.type})"
+                raise invalid(f"{where}: {refusal.message}", refusal.code) from None
+            network = with_new_pipes(network, plain)
+            resolved += plain
+        return resolved
+
+    def _with_hours(self, change: Change) -> Change:
+        first, last = self.clock.period(change.from_hour, change.to_hour, self.notes)
+        if last is not None and round((last - (first or 0)) * 3600) <= 0:
+            raise invalid("to_hour must be after from_hour. Leave it out for a lasting change.")
+        return change.model_copy(update={"from_hour": first or None, "to_hour": last})
+
+    def _resolve(self, network: Network, change: Change) -> list[Change]:
+        update: dict[str, Any] = {}
+        match change:
+            case kinds.SetStatus():
+                network.link(change.id)
+            case kinds.Isolate():
+                return self._closures(change)
+            case kinds.AddPipe():
+                update = self._new_pipe(network, change)
+            case kinds.SetDiameter():
+                if network.links[network.link(change.id)].kind == "pump":
+                    network.link(change.id, "pipe")
+            case kinds.SetRoughness() if change.id != "pipes":
+                network.link(change.id, "pipe")
+            case kinds.ScaleDemand(id="all" | "demand_junctions") if (
+                change.id not in network.node_at
+            ):
+                update = {"id": "junctions"}
+            case kinds.ScaleDemand() if change.id != "junctions":
+                self._warn_of_no_demand(network, change.id)
+            case kinds.AddDemand():
+                network.node(change.id, "junction")
+            case kinds.Leak():
+                update = {"on": self._leak_place(network, change)}
+            case kinds.PumpSpeed():
+                network.link(change.id, "pump")
+            case kinds.PumpCurve():
+                network.link(change.id, "pump")
+                update = {"points": _pump_curve(change)}
+            case kinds.ValveSetting():
+                network.link(change.id, "valve")
+                update = {"setting": _setting(network, change.id, change.setting)}
+            case kinds.TankLevel():
+                _check_level(network, change)
+            case kinds.SourceHead():
+                network.node(change.id, "reservoir")
+            case kinds.QualitySource():
+                network.node(change.id)
+            case kinds.Rule():
+                update = {
+                    "conditions": [self._condition(network, c) for c in change.conditions],
+                    "actions": [_action(network, action) for action in change.actions],
+                    "else_actions": [_action(network, action) for action in change.else_actions],
+                }
+        return [change.model_copy(update=update)]
+
+    def _closures(self, change: kinds.Isolate) -> list[Change]:
+        link, layer = self.network.link(change.id), self.valves()
+        if not layer.valves:
+            raise invalid(
+                "The project has no shut-off valves: it needs a valves.csv. "
+                "Use close_link to close this pipe alone.",
+                "needs_valve_file",
+            )
+        segment = layer.segment(link, change.failed_valves)
+        names = some_of([valve.id for valve in segment.valves], 20)
+        self.notes.assume(
+            f"To isolate {change.id}, these valves are shut: {names or 'none'}.",
+            f"为隔离 {change.id}，关闭阀门：{names or '无'}。",
+        )
+        return closures(self.network, segment.links_to_close, change.from_hour, change.to_hour)
+
+    def _new_pipe(self, network: Network, pipe: kinds.AddPipe) -> dict[str, Any]:
+        if pipe.id in network.link_at:
+            raise invalid(f"There is a link {pipe.id} already. Give the new pipe a new id.")
+        if pipe.from_node == pipe.to_node:
+            raise invalid("from_node and to_node must differ.")
+        start, end = (network.nodes[network.node(n)].xy for n in (pipe.from_node, pipe.to_node))
+        length, roughness = pipe.length_m, pipe.roughness
+        if length is None:
+            if not (length := start and end and self.distance_m(start, end)):
+                raise invalid("Give length_m: the map has no scale to measure it by.")
+            self.notes.assume(
+                f"{pipe.id} is {length:.0f} m long, the straight distance on the map.",
+                f"{pipe.id} 的长度取图上直线距离 {length:.0f} m。",
+            )
+        if roughness is None:
+            if not (known := [link.roughness for link in network.links if link.kind == "pipe"]):
+                raise invalid("Give roughness: the model has no pipe to take it from.")
+            roughness = statistics.median(known)
+            self.notes.assume(
+                f"{pipe.id} has the median pipe's roughness, {roughness:.4g}.",
+                f"{pipe.id} 的粗糙系数取全网中位数 {roughness:.4g}。",
+            )
+        return {"length_m": length, "roughness": roughness}
+
+    def _warn_of_no_demand(self, network: Network, name: str) -> None:
+        if not network.base_demands[demand_nodes(network, name)].any():
+            self.notes.warn(
+                f"{name} has no demand to scale. add_demand gives it some.",
+                f"{name} 没有用水量，缩放不起作用。可用 add_demand 增加用水量。",
+            )
+
+    def _leak_place(self, network: Network, leak: kinds.Leak) -> str:
+        node = network.node_at.get(leak.id)
+        is_junction = node is not None and network.nodes[node].kind == "junction"
+        if leak.on == "pipe" or (not leak.on and not is_junction and leak.id in network.link_at):
+            link = network.links[network.link(leak.id)]
+            if all(network.nodes[end].kind != "junction" for end in (link.start, link.end)):
+                raise invalid(f"A leak needs a junction, and {leak.id} has none at either end.")
+            return "pipe"
+        network.node(leak.id, "junction")
+        if not leak.on and leak.id in network.link_at:
+            self.notes.warn(
+                f'The leak is at junction {leak.id}. For the pipe of that id, add "on": "pipe".',
+                f'漏点位于节点 {leak.id}。若指同编号的管段，请加上 "on": "pipe"。',
+            )
+        return "junction"
+
+    def _condition(self, network: Network, condition: kinds.Condition) -> kinds.Condition:
+        def number(bound: float | str) -> float:
+            if condition.metric == "time":
+                return self.clock.hour(bound, self.notes)
+            if condition.metric != "clock":
+                return _quantity(bound, "m", condition.metric)
+            try:
+                hours = parse_quantity(bound, "h")
+            except ValueError:
+                try:
+                    hours = clock_hours(str(bound))
+                except ValueError:
+                    hours = -1
+            if not 0 <= hours <= 24:
+                raise invalid(f'{bound!r} is not a clock time such as "22:00".')
+            return hours
+
+        if condition.metric in ("level", "pressure"):
+            network.node(str(condition.id), "tank" if condition.metric == "level" else None)
+        bounds = {name: getattr(condition, name) for name in ("above", "below")}
+        return condition.model_copy(
+            update={name: number(bound) for name, bound in bounds.items() if bound is not None}
+        )
+
+
+def closures(
+    network: Network,
+    links: Sequence[int],
+    from_hour: float | str | None = None,
+    to_hour: float | str | None = None,
+) -> list[Change]:
+    return [
+        kinds.SetStatus(type="close_link", id=name, from_hour=from_hour, to_hour=to_hour)
+        for name in network.link_ids(links)
+    ]
+
+
+def closes_or_leaks(change: Change) -> bool:
+    if isinstance(change, kinds.Rule):
+        actions = (*change.actions, *change.else_actions)
+        return any(action.status == "closed" or action.setting == 0 for action in actions)
+    stops_pump = isinstance(change, kinds.PumpSpeed) and change.speed == 0
+    return stops_pump or change.type in ("close_link", "leak")
+
+
+def _quantity(value: float | str, unit: str, field: str) -> float:
+    try:
+        return parse_quantity(value, unit)
+    except ValueError as error:
+        raise invalid(f"{field}: {error}.") from None
+
+
+def _setting(network: Network, name: str, given: float | str) -> float:
+    link = network.links[network.link(name)]
+    if link.kind == "pipe" or link.type == "GPV":
+        raise invalid(f"{name} has no setting: it can only be open or closed.")
+    setting = _quantity(given, setting_unit(link.type), "setting")
+    if link.type == "PCV" and str(given).endswith("%"):
+        setting *= 100  # Its setting is the percentage itself.
+    if not 0 <= setting <= 1e12:
+        raise invalid(f"The setting of {name} must be 0 or more.")
+    return setting
+
+
+def _action(network: Network, action: kinds.Action) -> kinds.Action:
+    if network.links[network.link(action.id)].type == "CV":
+        raise invalid(f"{action.id} has a check valve, which no rule can switch. Use close_link.")
+    if action.setting is None:
+        return action
+    return action.model_copy(update={"setting": _setting(network, action.id, action.setting)})
+
+
+def _pump_curve(change: kinds.PumpCurve) -> list[tuple[float, float]]:
+    points = sorted(change.points)
+    flows, heads = zip(*points, strict=True)
+    falls = len(set(flows)) == len(flows) and list(heads) == sorted(set(heads), reverse=True)
+    if not falls or min(*flows, *heads) < 0 or not (flows[-1] and heads[0]):
+        raise invalid("points are [flow L/s, head m] pairs, whose head falls as the flow rises.")
+    return points
+
+
+def _check_level(network: Network, change: kinds.TankLevel) -> None:
+    tank = network.nodes[network.node(change.id, "tank")].tank
+    assert tank is not None
+    if not tank.min_level_m - 0.005 <= change.level_m <= tank.max_level_m + 0.005:
+        raise invalid(
+            f"The level of {change.id} lies between {tank.min_level_m:.2f} m and "
+            f"{tank.max_level_m:.2f} m above its floor."
+        )

@@ -1,0 +1,179 @@
+"""A query's rows in words, and as a table or a chart."""
+
+from collections import defaultdict
+
+import attrs
+
+from tjagent.protocol import units
+from tjagent.protocol.envelopes import MAX_CHART_POINTS, Chart, Envelope, Series
+from tjagent.protocol.server.scenarios import Query, QueryAnswer, Row
+from tjagent.tools import wording
+from tjagent.tools.context import ServerContext, say
+
+LISTED_ROWS = 10
+MAX_CHART_SERIES = 24
+_AGGREGATES = {
+    "min": ("Lowest {}", "最低{}"),
+    "max": ("Highest {}", "最高{}"),
+    "mean": ("Mean {}", "平均{}"),
+    "sum": ("Total {}", "{}合计"),
+    "std": ("Standard deviation of {}", "{}标准差"),
+    None: ("{}", "{}"),
+}
+
+
+@attrs.frozen
+class Told:
+    context: ServerContext
+    query: Query
+    answer: QueryAnswer
+
+    @property
+    def _unit(self) -> str:
+        return wording.unit_of(self.answer.metric, self.answer.unit)
+
+    @property
+    def _name(self) -> str:
+        return wording.metric_name(self.context, self.answer.metric, self.answer.unit)
+
+    @property
+    def title(self) -> str:
+        ranked = {"asc": "min", "desc": "max", None: None}[self.query.order]
+        title = say(self.context, *_AGGREGATES[self.query.aggregate or ranked]).format(self._name)
+        return title[:1].upper() + title[1:]
+
+    def sentence(self) -> str:
+        """The first sentence answers the query by itself."""
+        context, answer, rows = self.context, self.answer, self.answer.rows
+        if condition := self._condition():
+            return self._matches(condition)
+        if not rows:
+            return say(context, "There is no result for that time.", "该时段没有计算结果。")
+        if answer.lowest and answer.highest and len(rows) > LISTED_ROWS and not self._is_ranked:
+            low, high = self.row(answer.lowest), self.row(answer.highest)
+            return say(
+                context,
+                f"{self.title}, {answer.count} values: lowest {low}; highest {high}.",
+                f"{self.title}共 {answer.count} 个值：最低 {low}；最高 {high}。",
+            )
+        return say(context, "{}: {}.", "{}：{}。").format(self.title, self._rows())
+
+    @property
+    def _is_ranked(self) -> bool:
+        extreme = self.query.aggregate in ("min", "max") and self.query.per != "time"
+        return extreme or self.query.order is not None
+
+    def _condition(self) -> str:
+        bounds = [
+            say(self.context, f"{side} {{}}", chinese).format(
+                self._value(units.parse_quantity(bound, self.answer.unit))
+            )
+            for side, chinese in (("above", "高于 {}"), ("below", "低于 {}"))
+            if (bound := getattr(self.query, side)) is not None
+        ]
+        return say(self.context, " and ", "且").join(bounds)
+
+    def _matches(self, condition: str) -> str:
+        context, answer = self.context, self.answer
+        name = say(context, *_AGGREGATES[self.query.aggregate]).format(self._name).lower()
+        if not answer.count:
+            return say(context, f"No {name} is {condition}.", f"没有{name}{condition} 的情况。")
+        if self.query.per == "time" and self.query.aggregate:
+            where = say(context, wording.counted(answer.count, "time"), f"{answer.count} 个时刻")
+        else:
+            count = answer.element_count
+            where = say(context, wording.counted(count, "element"), f"{count} 个元素")
+        return say(
+            context,
+            f"{name.capitalize()} is {condition} at {where}: {self._rows()}.",
+            f"共 {where}的{name}{condition}：{self._rows()}。",
+        )
+
+    def _rows(self) -> str:
+        rows = self.answer.rows
+        cut_short = len(rows) > LISTED_ROWS or (
+            self.answer.count > len(rows) and not self._is_ranked
+        )
+        texts = [*map(self.row, rows[:LISTED_ROWS]), *(["…"] if cut_short else [])]
+        return say(self.context, "; ", "；").join(texts)
+
+    def row(self, row: Row) -> str:
+        context = self.context
+        volume = row.volume_m3
+        text = self._value(row.value) if volume is None else wording.shown(context, volume, "m3")
+        if row.id is not None:
+            text = say(context, f"{row.id}, {text}", f"{row.id}，{text}")
+        text += wording.at_hour(context, row.hour)
+        remarks = [say(context, "cut off", "已断水")] if row.cut_off else []
+        if row.base_value is not None and volume is None:
+            before = self._value(row.base_value)
+            same = before == self._value(row.value)
+            remarks.append(say(context, *(_UNCHANGED if same else _WAS)).format(before))
+        return text + (
+            say(context, " ({})", "（{}）").format(", ".join(remarks)) if remarks else ""
+        )
+
+    def _value(self, value: float) -> str:
+        is_state = self.query.aggregate in (None, "min", "max") and value in (0, 1)
+        if self.answer.metric == "status" and is_state:
+            return say(self.context, *(("open", "开启") if value else ("closed", "关闭")))
+        return wording.shown(self.context, value, self._unit)
+
+    def envelopes(self) -> tuple[Envelope, ...]:
+        rows = self.answer.rows
+        if len(rows) < 2:
+            return ()
+        if chart := self._chart():
+            return (chart,)
+        is_volume = rows[0].volume_m3 is not None
+        columns: list[tuple[str, str] | tuple[str, str, str]] = [
+            ("Element", "元素"),
+            ("Hour", "小时", ""),
+            (self.title, self.title, "m3" if is_volume else self._unit),
+            ("Base run", "基准方案", self._unit),
+        ]
+        cells = [[r.id, r.hour, r.volume_m3 if is_volume else r.value, r.base_value] for r in rows]
+        used = [at for at, cell in enumerate(cells[0][: 3 if is_volume else 4]) if cell is not None]
+        return (
+            wording.table(
+                self.context,
+                (self.title, self.title),
+                [columns[at] for at in used],
+                [[row[at] for at in used] for row in cells],
+            ),
+        )
+
+    def _chart(self) -> Chart | None:
+        """Where the rows are whole series over time."""
+        context, query, rows = self.context, self.query, self.answer.rows
+        is_series = query.per == "time" if query.aggregate else query.hour is None
+        if not is_series or query.order or self._condition() or self.answer.count > len(rows):
+            return None
+        series: dict[str, dict[float, float]] = defaultdict(dict)
+        for row in rows:
+            name = self.title if query.aggregate else str(row.id)
+            if row.hour is not None:
+                series[name][row.hour] = row.value
+                if row.base_value is not None and query.aggregate not in ("min", "max"):
+                    series[say(context, f"{name}, base", f"{name}（基准）")][row.hour] = (
+                        row.base_value
+                    )
+        hours = sorted({hour for values in series.values() for hour in values})
+        if not 1 < len(hours) <= MAX_CHART_POINTS or len(series) > MAX_CHART_SERIES:
+            return None
+        return Chart(
+            title=self.title,
+            x=list(hours),
+            x_label=say(context, "Hour", "小时"),
+            unit=wording.symbol(context, self._unit),
+            series=[
+                Series(
+                    name=name, values=[wording.displayed(context, at[h], self._unit) for h in hours]
+                )
+                for name, at in series.items()
+            ],
+        )
+
+
+_UNCHANGED = ("unchanged", "不变")
+_WAS = ("was {}", "原为 {}")

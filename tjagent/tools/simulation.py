@@ -1,0 +1,252 @@
+"""`simulate_scenario`."""
+
+from typing import get_args
+
+from tjagent.protocol.base import Json
+from tjagent.protocol.envelopes import Envelope
+from tjagent.protocol.server.analyses import (
+    SIMULATE,
+    Difference,
+    Simulation,
+    SimulationRequest,
+    SweepPoint,
+)
+from tjagent.protocol.server.scenarios import CHANGE_TYPES, Metric
+from tjagent.protocol.units import PRESSURE
+from tjagent.tools import wording
+from tjagent.tools.context import ServerContext, say
+from tjagent.tools.definition import Command, Result, Tool
+from tjagent.tools.query_answers import Told
+from tjagent.tools.wording import at_hour, counted, listed, paragraphs, shown
+
+LISTED_POINTS = 12
+
+
+async def simulate_scenario(context: ServerContext, request: SimulationRequest) -> Result:
+    request = request.model_copy(update={"language": context.language})
+    found = await context.server(SIMULATE, request)
+    told = Told(context, request.asked, found)
+    if found.sweep:
+        lines, envelopes = _sweep(told, found.sweep)
+    else:
+        lines, envelopes = [told.sentence()], told.envelopes()
+        if found.difference:
+            # With no query, the question was what the changes do.
+            lines.insert(
+                1 if request.query or request.quality else 0, _effect(context, found.difference)
+            )
+    summary = paragraphs(*lines, _demand_model(context, found), *found.warnings)
+    return Result(summary, found.model_dump(), envelopes)
+
+
+def _demand_model(context: ServerContext, found: Simulation) -> str:
+    if found.demand_model == "demand-driven":
+        return ""
+    return say(context, "Demand is pressure-driven.", "按压力驱动计算。")
+
+
+def _effect(context: ServerContext, difference: Difference) -> str:
+    return say(context, " ", "").join(
+        [_supply(context, difference), *_details(context, difference)]
+    )
+
+
+def _supply(context: ServerContext, difference: Difference) -> str:
+    limit = shown(context, difference.pressure_limit_m, PRESSURE)
+    dry, low = difference.cut_off_nodes, difference.low_pressure_nodes
+    parts = []
+    if dry:
+        parts.append(
+            say(
+                context,
+                f"cuts off {counted(len(dry), 'demand junction')} ({listed(dry)})",
+                f"使 {len(dry)} 个用水节点断水（{listed(dry)}）",
+            )
+        )
+    if low:
+        parts.append(
+            say(
+                context,
+                f"takes {counted(len(low), 'demand junction')} under {limit} ({listed(low)})",
+                f"使 {len(low)} 个用水节点的压力降至 {limit} 以下（{listed(low)}）",
+            )
+        )
+    if not parts:
+        return say(
+            context,
+            f"The change cuts off no demand junction, and takes none under {limit}.",
+            f"该方案未使任何用水节点断水，或压力降至 {limit} 以下。",
+        )
+    return say(context, f"The change {' and '.join(parts)}.", f"该方案{'，并'.join(parts)}。")
+
+
+def _details(context: ServerContext, difference: Difference) -> list[str]:
+    def against(
+        english: str, chinese: str, now: float | None, was: float | None, unit: str
+    ) -> None:
+        if now is not None and abs(now - (was or 0)) >= 0.01:
+            text = say(context, f"{english}: {{}}", f"{chinese} {{}}").format(
+                shown(context, now, unit)
+            )
+            if was:
+                text += say(context, " (was {})", "（原为 {}）").format(shown(context, was, unit))
+            details.append(text + say(context, ".", "。"))
+
+    details: list[str] = []
+    d = difference
+    for row, english, chinese in (
+        (d.largest_pressure_drop, "Largest pressure drop", "最大压降"),
+        (d.largest_pressure_rise, "Largest pressure rise", "最大升压"),
+    ):
+        if row and row.change:
+            size, when = shown(context, abs(row.change), PRESSURE), at_hour(context, row.hour)
+            details.append(
+                say(
+                    context,
+                    f"{english}: {row.id}, {size}{when}.",
+                    f"{chinese}：{row.id}，{size}{when}。",
+                )
+            )
+    if d.unmet_volume_m3 is None:
+        against("Unmet demand", "缺水流量", d.peak_unmet_lps, d.base_peak_unmet_lps, "L/s")
+    against("Unmet demand", "缺水量", d.unmet_volume_m3, d.base_unmet_volume_m3, "m3")
+    against("Leaked", "漏失水量", d.leaked_volume_m3, None, "m3")
+    against("Pump energy", "水泵能耗", d.energy_kwh, d.base_energy_kwh, "kWh")
+    return details
+
+
+def _sweep(told: Told, points: list[SweepPoint]) -> tuple[list[str], tuple[Envelope, ...]]:
+    context = told.context
+    lines = [say(context, f"{told.title}, for each value:", f"各取值下的{told.title}：")]
+    cells = []
+    for point in points:
+        value = point.value if isinstance(point.value, str) else f"{point.value:g}"
+        first = point.rows[0] if point.rows else None
+        dry, low = (d.cut_off_count, d.low_pressure_count) if (d := point.difference) else (0, 0)
+        line = f"- {value}: {told.row(first) if first else say(context, 'none', '无')}"
+        if told.query.below is not None or told.query.above is not None:
+            line += say(context, f"; {point.count} match", f"；{point.count} 项符合")
+        if dry or low:
+            line += say(
+                context,
+                f"; {counted(dry, 'junction')} cut off, {low} at low pressure",
+                f"；{dry} 个节点断水，{low} 个低压",
+            )
+        lines.append(line + (f". {point.warnings[0]}" if point.warnings else ""))
+        cells.append(
+            [value, first and first.id, first and first.hour, first and first.value, dry, low]
+        )
+    if len(points) > LISTED_POINTS:
+        lines[LISTED_POINTS + 1 :] = ["- …"]
+    table = wording.table(
+        context,
+        ("Sweep", "多方案对比"),
+        [
+            ("Value", "取值"),
+            ("Element", "元素"),
+            ("Hour", "小时", ""),
+            (told.title, told.title, wording.unit_of(told.answer.metric, told.answer.unit)),
+            ("Cut off", "断水节点"),
+            ("Low pressure", "低压节点"),
+        ],
+        cells,
+    )
+    return lines, (table,)
+
+
+def _one_change(arguments: Json) -> Json:
+    """`/close P1 8 12` holds a change's fields, and perhaps a request's."""
+    own = {
+        name: arguments.pop(name) for name in SimulationRequest.model_fields if name in arguments
+    }
+    return own | {"changes": [arguments]} if arguments else own
+
+
+def _split_ids(arguments: Json) -> Json:
+    query = arguments.setdefault("query", {})
+    if isinstance(query, dict):
+        query |= {name: arguments.pop(name) for name in _QUERY_FIELDS if name in arguments}
+        if isinstance(query.get("elements"), str):
+            query["elements"] = query["elements"].replace("，", ",").split(",")
+    return arguments
+
+
+def _lowest(arguments: Json) -> Json:
+    query = _split_ids(arguments)["query"]
+    return arguments | {"query": {"aggregate": "min", "per": "element", "limit": 5} | query}
+
+
+_NUMBER = {"type": "number"}
+_TEXT = {"type": "string"}
+_QUERY_FIELDS: Json = {
+    "metric": {"enum": [metric for metric in get_args(Metric) if metric != "leakage"]},
+    "elements": {"description": "[ids], or junctions|demand_junctions|tanks|pipes|pumps|valves"},
+    "hour": _NUMBER,
+    "from_hour": _NUMBER,
+    "to_hour": _NUMBER,
+    "aggregate": {"enum": ["min", "max", "mean", "sum", "std"]},
+    "per": {"enum": ["element", "time", "all"]},
+    "below": _NUMBER,
+    "above": _NUMBER,
+    "order": {"enum": ["asc", "desc"]},
+    "limit": _NUMBER,
+}
+_CHANGE_FIELDS = {
+    "type": {"enum": list(CHANGE_TYPES)},
+    "id": _TEXT,
+    "value": _NUMBER,
+    "from_hour": _NUMBER,
+    "to_hour": _NUMBER,
+}
+
+SIMULATE_SCENARIO = Tool(
+    name="simulate_scenario",
+    title=("Solving the model", "水力计算"),
+    description="Solve the model, with any what-if changes, and query its results.",
+    arguments=SimulationRequest,
+    run=simulate_scenario,
+    operations=(SIMULATE,),
+    evidence=True,
+    schema={
+        "type": "object",
+        "properties": {
+            "query": {"type": "object", "properties": _QUERY_FIELDS},
+            "changes": {"type": "array", "items": {"type": "object", "properties": _CHANGE_FIELDS}},
+            "duration_h": _NUMBER,
+            "quality": {"description": "age|chemical|trace NODE"},
+            "sweep": {"description": "{change,values}"},
+            "initial_state": {"description": "SCADA time or latest"},
+            "base_analysis_id": _TEXT,
+        },
+    },
+    commands=(
+        Command(
+            "query",
+            ("Simulated values, such as `/query flow P1 8`", "模拟结果，如 `/query flow P1 8`"),
+            ("query.metric", "query.elements", "query.hour"),
+            rewrite=_split_ids,
+        ),
+        Command(
+            "lowest",
+            (
+                "The lowest pressures (default: in the whole run)",
+                "压力最低的节点（默认整个模拟时段）",
+            ),
+            ("query.hour",),
+            rewrite=_lowest,
+        ),
+        Command(
+            "close",
+            ("What closing a link does", "关闭管段的影响"),
+            ("id", "from_hour", "to_hour"),
+            {"type": "close_link"},
+            _one_change,
+        ),
+        Command(
+            "simulate",
+            ("One change, such as `/simulate leak J1 10`", "单项改动，如 `/simulate leak J1 10`"),
+            ("type", "id", "value"),
+            rewrite=_one_change,
+        ),
+    ),
+)
