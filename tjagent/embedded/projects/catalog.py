@@ -67,7 +67,8 @@ async def _make_sample(pool: Pool) -> None:
 
 async def _open(project_id: str, path: Path, data_dir: Path, pool: Pool) -> Project:
     """Waits for the engine only if it has not read this very model before."""
-    project = Project(project_id, path, data_dir.absolute() / "projects" / project_id, pool)
+    cache = Path(await trio.Path(data_dir).absolute(), "projects", project_id)
+    project = Project(project_id, path, cache, pool)
     try:
         await trio.Path(project.cache).mkdir(parents=True, exist_ok=True)
         snapshot = await project.snapshot()

@@ -1,21 +1,34 @@
-"""What the valve and customer tables share: their rows are tied to the network, or left out."""
+"""What the valve and customer tables share: each row is tied to the network, or left out."""
 
 import functools
+import unicodedata
 from collections.abc import Callable, Iterable, Mapping
-from typing import Generic, TypeVar
+from typing import Generic, Protocol, TypeVar
 
 import attrs
 
+from tjagent.embedded.projects.snapping import Lines, Snap
 from tjagent.embedded.projects.snapshot import Snapshot
-from tjagent.embedded.tables import Finding, Row, Table, TableError, bad_file, name_key, read_table
-from tjagent.hydraulics.network import Point
+from tjagent.embedded.tables import Finding, FindingKind, Row, TableError, bad_file, read_table
+from tjagent.hydraulics.network import Network, Point
 
-Item = TypeVar("Item")
+
+class Named(Protocol):
+    @property
+    def id(self) -> str: ...
+
+
+Item = TypeVar("Item", bound=Named)
 
 MAX_WARNINGS = 3
+MAX_ROWS = 1_000_000
 PLACE_COLUMNS = {
-    "x": ("lon", "lng", "longitude", "easting", "x_coord", "经度", "横坐标", "x坐标", "坐标x"),
-    "y": ("lat", "latitude", "northing", "y_coord", "纬度", "纵坐标", "y坐标", "坐标y"),
+    "x": ("easting", "x coord", "x coordinate", "point x", "横坐标", "x坐标", "坐标x"),
+    "y": ("northing", "y coord", "y coordinate", "point y", "纵坐标", "y坐标", "坐标y"),
+    "lon": ("lng", "long", "longitude", "经度"),
+    "lat": ("latitude", "纬度"),
+    "node": ("node id", "junction", "junction id", "节点", "节点编号", "节点id", "所在节点"),
+    "address": ("location", "地址", "位置", "安装位置", "安装地址", "用水地址", "用户地址"),
 }
 
 
@@ -27,21 +40,100 @@ class Layer(Generic[Item]):
 
     @property
     def warnings(self) -> list[str]:
-        """What is missing from every answer because the file or a row could not be used."""
+        """What may be wrong in every answer because the file or a row could not be used."""
         errors = [str(finding) for finding in self.findings if finding.kind == "error"]
         if (more := len(errors) - MAX_WARNINGS) > 1:
             return [*errors[:MAX_WARNINGS], f"`tjagent check` lists {more} more in {self.file}."]
         return errors
 
 
+@attrs.frozen(eq=False, slots=False)
+class Placer:
+    """Reads a row's place in the network. Each method raises TableError for a row that has none."""
+
+    snapshot: Snapshot
+    findings: list[Finding]
+
+    @functools.cached_property
+    def network(self) -> Network:
+        return self.snapshot.model.network
+
+    def note(self, row: Row, kind: FindingKind, text: str) -> None:
+        self.findings.append(row.finding(kind, text))
+
+    def node(self, row: Row) -> int | None:
+        return self._nodes.find(row, "node")
+
+    def link(self, row: Row) -> int | None:
+        return self._links.find(row, "link")
+
+    def xy(self, row: Row) -> Point | None:
+        """In the model's own coordinates."""
+        for columns in (("x", "y"), ("lon", "lat")):
+            first, second = map(row.number, columns)
+            if first is not None and second is not None:
+                point = first, second
+                return point if "x" in columns else self.snapshot.plane.from_map(point)
+        return None
+
+    def shown_xy(self, row: Row) -> Point | None:
+        """For a row that its ids have placed already, and that bad coordinates must not cost."""
+        try:
+            return self.xy(row)
+        except TableError as error:
+            self.note(row, "skipped", error.finding.text)
+            return None
+
+    def snap(self, row: Row, xy: Point, limit: str, link: int | None = None) -> Snap:
+        """To that link, or else to the nearest pipe. `limit` names the setting of how far."""
+        plane, most = self.snapshot.plane, getattr(self.snapshot.settings.limits, limit)
+        if not len(plane.drawn):
+            raise rejected(row, "The model has no coordinates, so only ids can place a row.")
+        snap = (self._pipes if link is None else Lines.of(plane, [link])).nearest(xy)
+        if snap and (metres := snap.distance * self.metres_per_unit) <= most:
+            return snap
+        distance = f"about {metres:,.0f} m" if snap else "far"
+        pipe = f"pipe {self.network.links[snap.link].id}" if snap else "any pipe"
+        if (swapped := self._pipes.nearest(xy[::-1])) and (
+            swapped.distance * self.metres_per_unit <= most
+        ):
+            advice = "Its two coordinates seem to be swapped."
+        elif not plane.geographic and row.text("lon"):
+            advice = "Longitude and latitude need a `crs` in project.toml."
+        else:
+            advice = f"Check its coordinates, or raise {limit} ({most:g}) in project.toml."
+        raise rejected(row, f"It lies {distance} from {pipe}. {advice}")
+
+    @property
+    def metres_per_unit(self) -> float:
+        plane = self.snapshot.plane
+        return 1 if plane.geographic else plane.drawn_scale
+
+    @functools.cached_property
+    def _pipes(self) -> Lines:
+        return Lines.of(self.snapshot.plane, self.network.group("pipes"))
+
+    @functools.cached_property
+    def _nodes(self) -> "_Ids":
+        return _Ids(self.network.node_at)
+
+    @functools.cached_property
+    def _links(self) -> "_Ids":
+        return _Ids(self.network.link_at)
+
+
+def rejected(row: Row, text: str) -> TableError:
+    return bad_file(row.file, text, row.line)
+
+
 def read_layer(
     snapshot: Snapshot,
     name: str,
     columns: Mapping[str, Iterable[str]],
-    ways: tuple[set[str], ...],
-    build: Callable[[Table, list[Finding]], Iterable[Item]],
+    placing: tuple[str, ...],
+    read_row: Callable[[Placer, Row, int], Item],
 ) -> Layer[Item]:
-    """`ways` are the sets of columns of which one must be there to place a row."""
+    """`placing` are the columns that place a row by ids. `read_row` also gets the row's number."""
     if (path := snapshot.file(name)) is None:
         return Layer()
     settings = snapshot.settings
@@ -49,58 +141,60 @@ def read_layer(
         read_table, path, columns, encoding=settings.encoding, mark=settings.decimal_mark
     )
     faults = []
-    for required in ways:
+    for required in (placing, ("x", "y"), ("lon", "lat")):
         try:
-            table = read(required=sorted(required))
+            table = read(required=required)
+            break
         except TableError as error:
             faults.append(error.finding)
+    else:
+        other_ways = " Columns x and y, or lon and lat, would also do." * (faults[0] != faults[1])
+        return Layer(path.name, (), (attrs.evolve(faults[0], text=faults[0].text + other_ways),))
+    if len(table.rows) > MAX_ROWS:
+        return Layer(path.name, (), (Finding("error", path.name, f"Over {MAX_ROWS:,} rows."),))
+
+    placer = Placer(snapshot, list(table.findings))
+    items: dict[Item, Row] = {}
+    first_with_id: dict[str, Row] = {}
+    for number, row in enumerate(table.rows, 1):
+        try:
+            item = read_row(placer, row, number)
+        except TableError as error:
+            placer.note(row, "error", f"{error.finding.text} The row was left out.")
             continue
-        findings = list(table.findings)
-        items = tuple(build(table, findings))
-        findings.sort(key=lambda finding: finding.line or 0)
-        return Layer(path.name, items, tuple(findings))
-    fault = faults[0]
-    if fault != faults[-1]:
-        fault = attrs.evolve(fault, text=f"{fault.text} Columns x and y would also do.")
-    return Layer(path.name, (), (fault,))
+        if (same := items.setdefault(item, row)) is not row:
+            placer.note(row, "skipped", f"The row repeats line {same.line}.")
+        elif (namesake := first_with_id.setdefault(item.id, row)) is not row:
+            placer.note(row, "assumed", f"Line {namesake.line} is {item.id} too. Both are kept.")
+    findings = sorted(placer.findings, key=lambda finding: finding.line or 0)
+    return Layer(path.name, tuple(items), tuple(findings))
 
 
-def left_out(error: TableError) -> Finding:
-    return attrs.evolve(error.finding, text=f"{error.finding.text} The row was left out.")
-
-
-def place_of(row: Row) -> Point | None:
-    """Raises TableError."""
-    x, y = row.number("x"), row.number("y")
-    return None if x is None or y is None else (x, y)
-
-
-class Ids:
+@attrs.frozen(eq=False, slots=False)
+class _Ids:
     """Finds an element by an id that was typed, or that a spreadsheet took for a number."""
 
-    def __init__(self, positions: Mapping[str, int], what: str) -> None:
-        self._exact, self._what = positions, what
+    _exact: Mapping[str, int]
+
+    def find(self, row: Row, column: str) -> int | None:
+        if not (name := row.text(column)) or name in self._exact:
+            return self._exact.get(name)
+        alike = self._alike.get(_loosely(name), [])
+        if len(alike) == 1:
+            return self._exact[alike[0]]
+        hint = f" It could be {' or '.join(alike[:5])}." if alike else ""
+        raise rejected(row, f"The model has no {column} {name[:60]!r}.{hint}")
 
     @functools.cached_property
-    def _loose(self) -> dict[str, list[str]]:
+    def _alike(self) -> dict[str, list[str]]:
         names: dict[str, list[str]] = {}
         for name in self._exact:
             names.setdefault(_loosely(name), []).append(name)
         return names
 
-    def find(self, row: Row, column: str) -> int:
-        """Raises TableError."""
-        if (name := row.text(column)) in self._exact:
-            return self._exact[name]
-        alike = self._loose.get(_loosely(name), [])
-        if len(alike) == 1:
-            return self._exact[alike[0]]
-        hint = f" It could be {' or '.join(alike[:5])}." if alike else ""
-        raise bad_file(row.file, f"The model has no {self._what} {name[:60]!r}.{hint}", row.line)
-
 
 def _loosely(name: str) -> str:
-    """Spreadsheets turn 007 into 7, and 7 into 7.0."""
-    key = name_key(name.replace("-", "\0").replace("_", "\1")).removeprefix("'")
-    whole = key.removesuffix(".0").removesuffix(",0")
-    return whole.lstrip("0") if whole.isdecimal() else key
+    """Spreadsheets turn 007 into 7, and 7 into 7.0 or '7."""
+    key = "".join(unicodedata.normalize("NFKC", name).casefold().split()).removeprefix("'")
+    whole, _, fraction = key.replace(",", ".").partition(".")
+    return whole.lstrip("0") if whole.isdecimal() and fraction in ("", "0", "00") else key

@@ -4,6 +4,7 @@ import contextlib
 import fcntl
 import functools
 import hashlib
+import itertools
 import json
 import shutil
 import time
@@ -101,6 +102,6 @@ def _text(snapshot: "Snapshot") -> str:
 def _remove_outdated(root: Path) -> None:
     """Keeps the copy in use until now, and any other that was replaced only lately."""
     folders = sorted((path.stat().st_mtime, path) for path in root.iterdir())
-    for (_, folder), (replaced_at, _) in zip(folders, folders[1:], strict=False):
+    for (_, folder), (replaced_at, _) in itertools.pairwise(folders):
         if time.time() - replaced_at > OUTDATED_AFTER_S:
             shutil.rmtree(folder)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import attrs
 import trio
@@ -11,6 +11,8 @@ from pydantic import BaseModel
 from tjagent.embedded.projects.pool import Pool, Progress
 from tjagent.embedded.projects.runs import Kept, Runs
 from tjagent.embedded.projects.snapshot import RUNS_FILE, Snapshot, take_snapshot
+
+T = TypeVar("T")
 
 
 @attrs.frozen(eq=False)
@@ -32,11 +34,12 @@ class Project:
         """The files as they are now. Raises Refusal."""
         return await trio.to_thread.run_sync(take_snapshot, self.id, self.path, self.cache)
 
-    async def run(self, job: str, *arguments: object, progress: Progress | None = None) -> Any:
+    async def run(self, job: str, *arguments: object, progress: Progress | None = None) -> T:
         """Raises Refusal. Cancelling it kills its worker."""
-        return await self._pool.run(job, await self.snapshot(), *arguments, progress=progress)
+        snapshot = await self.snapshot()
+        return cast(T, await self._pool.run(job, snapshot, *arguments, progress=progress))
 
-    async def remembered(self, job: str, *, progress: Progress | None = None) -> Any:
+    async def remembered(self, job: str, *, progress: Progress | None = None) -> T:
         """As `run`, but only once until a file changes."""
         async with self._turns[job]:
             snapshot = await self.snapshot()
@@ -44,7 +47,7 @@ class Project:
             if known != snapshot:
                 result = await self._pool.run(job, snapshot, progress=progress)
                 self._remembered[job] = snapshot, result
-            return result
+            return cast(T, result)
 
     async def analyse(
         self,
@@ -54,13 +57,14 @@ class Project:
         *,
         user_id: str,
         progress: Progress | None = None,
-    ) -> Any:
+    ) -> T:
         """As `run`, and the result is stored under a new `analysis_id`."""
         snapshot = await self.snapshot()
         result = await self._pool.run(job, snapshot, request, progress=progress)
         kept = result if isinstance(result, Kept) else Kept(result)
-        return await trio.to_thread.run_sync(
+        stored = await trio.to_thread.run_sync(
             lambda: self.runs.add(
                 kind, request, kept, user_id=user_id, model_digest=snapshot.model_digest
             )
         )
+        return cast(T, stored)

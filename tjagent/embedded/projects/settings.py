@@ -130,6 +130,8 @@ class Limits(_Section):
     fire_pressure_m: Metres = Field(14, ge=0, le=200)
     max_headloss_m_per_km: Annotated[float, given_in("m/km")] = Field(10, gt=0)
     max_velocity_mps: Annotated[float, given_in("m/s")] = Field(2, gt=0)
+    valve_snap_m: Metres = Field(20, gt=0)
+    customer_snap_m: Metres = Field(500, gt=0)
 
 
 class _Display(_Section, DisplayUnits):

@@ -1,8 +1,9 @@
 """The network as it is drawn: its size, elements, settings and map."""
 
+import re
 from typing import Any, Literal, Self
 
-from pydantic import AliasChoices, Field, model_validator
+from pydantic import AliasChoices, Field, field_validator, model_validator
 
 from tjagent.protocol.base import Arguments, Empty, Json, Wire
 from tjagent.protocol.server import scopes
@@ -53,6 +54,7 @@ class Element(Wire):
     id: str
     type: ElementType
     properties: Json
+    center: tuple[float, float] | None = optional("As on the map")
 
 
 class Elements(Wire):
@@ -65,16 +67,21 @@ class SearchRequest(Arguments):
     near: tuple[float, float] | None = Field(None, description="As on the map: [lon, lat], or x, y")
     limit: int = Field(20, ge=1, le=5000)
 
-    @model_validator(mode="before")
+    @field_validator("type", mode="before")
     @classmethod
-    def _take_plurals(cls, fields: Any) -> Any:
-        if isinstance(fields, dict) and isinstance(fields.get("type"), str):
-            return fields | {"type": fields["type"].lower().removesuffix("s")}
-        return fields
+    def _take_plurals(cls, given: Any) -> Any:
+        if not isinstance(given, str):
+            return given
+        return given.lower().replace("-", "").replace(" ", "_").removesuffix("s")
+
+    @field_validator("near", mode="before")
+    @classmethod
+    def _take_text(cls, given: Any) -> Any:
+        return re.findall(r"[^\s,，()\[\]]+", given) if isinstance(given, str) else given
 
     @model_validator(mode="after")
     def _asks_something(self) -> Self:
-        if not (self.text or self.type or self.near):
+        if not ((self.text or "").strip() or self.type or self.near):
             raise ValueError("give text, type or near")
         return self
 
@@ -93,6 +100,7 @@ class Match(Wire):
 class Matches(Wire):
     count: int
     elements: list[Match]
+    approximate: bool = Field(False, description="Nothing has that house number; these are near it")
 
 
 class Pattern(Wire):
@@ -110,6 +118,7 @@ class Curve(Wire):
     x_unit: str
     y_unit: str
     points: list[tuple[float, float]]
+    used_by: list[str] = Field([], description="Pumps, valves and tanks")
 
 
 class ModelSettings(Wire):
