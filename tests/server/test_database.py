@@ -1,4 +1,4 @@
-"""The Server's file: what a release stored opens in every later one, and a full disk is survived."""
+"""The Server's file opens in every later release, and outlasts a full disk."""
 
 import sqlite3
 from contextlib import closing

@@ -114,10 +114,11 @@ async def test_a_client_that_leaves_cancels_the_handler(probe, progress):
     await cancelled.wait()
 
 
-async def test_the_openapi_document_is_valid_and_holds_every_operation(probe):
+async def test_it_serves_its_health_and_a_valid_openapi_document_of_every_operation(probe):
     import schemathesis
 
     async with probe.server.http() as http:
+        assert (await http.get("/health")).json() == {"ok": True}
         contract = (await http.get("/openapi.json")).json()
     schemathesis.openapi.from_dict(contract).validate()
     described = {row["operationId"]: row for p in contract["paths"].values() for row in p.values()}

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import click
 
-from tjagent.embedded.accounts import DEFAULT_USER, open_accounts
+from tjagent.cli._accounts import accounts_in
+from tjagent.embedded.accounts import DEFAULT_USER
 from tjagent.protocol.server import scopes
-from tjagent.settings import load_settings
 
 MAX_SECONDS = 10 * 366 * 86400
 
@@ -25,5 +25,5 @@ MAX_SECONDS = 10 * 366 * 86400
 @click.option("--scope", type=click.Choice(scopes.ALL), multiple=True, help="Default: all.")
 def command(data_dir: Path | None, user: str, ttl: int, scope: tuple[str, ...]) -> None:
     """Print a bearer token of the embedded Server."""
-    with open_accounts(load_settings(agent_data_dir=data_dir).agent_data_dir) as accounts:
+    with accounts_in(data_dir) as accounts:
         click.echo(accounts.mint_token(user, ttl, scope or None))

@@ -4,7 +4,8 @@ from pathlib import Path
 
 import click
 
-from tjagent.embedded.accounts import CODE_SECONDS, open_accounts
+from tjagent.cli._accounts import accounts_in
+from tjagent.embedded.accounts import CODE_SECONDS
 from tjagent.settings import load_settings
 
 _name = click.argument("name")
@@ -26,11 +27,12 @@ def command() -> None:
 @click.option("--url", help="The page's address, as they reach it. Default: AGENT_PUBLIC_URL.")
 def link(name: str, projects: tuple[str, ...], data_dir: Path | None, url: str | None) -> None:
     """Print a sign-in link for NAME, which works once."""
-    settings = load_settings(agent_data_dir=data_dir, agent_public_url=url)
+    settings = load_settings(agent_public_url=url)
     page = settings.agent_public_url or f"http://127.0.0.1:{settings.agent_port}"
-    with open_accounts(settings.agent_data_dir) as accounts:
+    with accounts_in(data_dir, projects) as accounts:
         click.echo(f"{page}/#code={accounts.sign_in_code(name, projects)}")
-    click.echo(f"The link works once, within {CODE_SECONDS // 86400} days.", err=True)
+        access, days = accounts.describe_access(name), CODE_SECONDS // 86400
+    click.echo(f"The link works once, within {days} days. {name} may use {access}.", err=True)
 
 
 @command.command()
@@ -38,8 +40,11 @@ def link(name: str, projects: tuple[str, ...], data_dir: Path | None, url: str |
 @_projects
 @_data_dir
 def client(name: str, projects: tuple[str, ...], data_dir: Path | None) -> None:
-    """Print OAuth client credentials for NAME, such as a worker, in place of any earlier."""
-    with open_accounts(load_settings(agent_data_dir=data_dir).agent_data_dir) as accounts:
+    """Print OAuth client credentials for NAME, such as a worker.
+
+    They replace any earlier ones of that name.
+    """
+    with accounts_in(data_dir, projects) as accounts:
         secret = accounts.client_secret(name, projects)
     click.echo(f"AGENT_CLIENT_ID={name}\nAGENT_CLIENT_SECRET={secret}")
 
@@ -49,7 +54,10 @@ def client(name: str, projects: tuple[str, ...], data_dir: Path | None) -> None:
 @_projects
 @_data_dir
 def revoke(name: str, projects: tuple[str, ...], data_dir: Path | None) -> None:
-    """End NAME's access at once: their tokens, links, sign-ins and client secret."""
-    with open_accounts(load_settings(agent_data_dir=data_dir).agent_data_dir) as accounts:
+    """End NAME's access at once.
+
+    Without --project, their tokens, links, sign-ins and client secret all end.
+    """
+    with accounts_in(data_dir, projects) as accounts:
         accounts.revoke(name, projects)
-    click.echo(f"{name} can no longer use {', '.join(projects) or 'this Server'}.")
+        click.echo(f"{name} may now use {accounts.describe_access(name)}.")

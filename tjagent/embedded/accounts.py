@@ -101,8 +101,7 @@ class Accounts:
         user = claims["sub"]
         with self.database.reading() as sql:
             generation = _generation(sql, user)
-            access = sql.execute("SELECT project, allowed FROM access WHERE user = ?", [user])
-            rights = {project: bool(allowed) for project, allowed in access}
+            rights = _rights(sql, user)
         if generation != claims["generation"]:
             raise Refusal(401, "token_revoked", "The token has been revoked.")
         scopes = frozenset(claims["scope"].split())
@@ -142,6 +141,14 @@ class Accounts:
             user = _holder(sql, kind, secret)
             return None if user is None else (user, self._sign(sql, user, seconds, scopes, None))
 
+    def describe_access(self, user: str) -> str:
+        with self.database.reading() as sql:
+            rights = _rights(sql, user)
+        if rights.pop(ANY_PROJECT, False):
+            barred = ", ".join(name for name, allowed in rights.items() if not allowed)
+            return f"every project but {barred}" if barred else "every project"
+        return ", ".join(name for name, allowed in rights.items() if allowed) or "no project"
+
     def revoke(self, user: str, projects: Collection[str] = ()) -> None:
         """End the user's access to those projects, or else all of it: tokens, links and all."""
         with self.database.writing() as sql:
@@ -159,6 +166,11 @@ class Accounts:
 def _generation(sql: sqlite3.Connection, user: str) -> int | None:
     row = sql.execute("SELECT generation FROM users WHERE name = ?", [user]).fetchone()
     return int(row[0]) if row else None
+
+
+def _rights(sql: sqlite3.Connection, user: str) -> dict[str, bool]:
+    access = sql.execute("SELECT project, allowed FROM access WHERE user = ?", [user])
+    return {project: bool(allowed) for project, allowed in access}
 
 
 def _enrol(sql: sqlite3.Connection, user: str, projects: Collection[str] = ()) -> None:

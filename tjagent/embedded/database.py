@@ -89,7 +89,8 @@ def _within(
 def open_database(path: Path) -> Iterator[Database]:
     """Create or upgrade the file. Raises StartupError."""
     try:
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        for folder in (path.parent.parent, path.parent):  # The data folder too is private.
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         connection = sqlite3.connect(path, 30, isolation_level=None, check_same_thread=False)
         connection.executescript(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON"

@@ -36,6 +36,11 @@ def build_app(server: Server) -> QuartTrio:
     async def openapi() -> Response:
         return json_response(contract())
 
+    @app.get("/health")
+    async def health() -> Response:
+        await server.accounts.database.read(lambda sql: sql.execute("PRAGMA user_version").close())
+        return json_response({"ok": True})
+
     return app
 
 
