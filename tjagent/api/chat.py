@@ -79,9 +79,9 @@ async def reply_question(call: Call, body: chat.QuestionReply, request_id: str) 
 @route("POST", "session/{session_id}/credentials", request=chat.Credentials, response=chat.Accepted)
 async def renew_credentials(call: Call, body: chat.Credentials, session_id: str) -> chat.Accepted:
     """Give a run the token that this request carries."""
+    session = await call.session(session_id)  # Finding it shows the same user and project.
     if not isinstance(call.caller, User):
         raise Refusal(401, "unauthenticated", "Send the new token in the Authorization header.")
-    # That the session is found shows the token to be of the same user and project.
-    key = body.request_id
-    await call.deliver(session_id, Renew() if key is None else Resolve(key, call.caller.credential))
+    order = Resolve(body.request_id, call.caller.credential) if body.request_id else Renew()
+    await call.api.runs.deliver(call.caller, session, order)
     return chat.Accepted()

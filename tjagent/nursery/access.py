@@ -53,8 +53,5 @@ class ServerAccess:
             if self.credential is refused:
                 fresh = await self._ask_for_credential()
                 if fresh is None:
-                    await self._end_run(
-                        FAILED,
-                        "The token expired, and no new one came in time.",
-                    )
-                self.credential = fresh
+                    await self._end_run(FAILED, "The token expired, and no new one came in time.")
+                self.credential = attrs.evolve(fresh, trace_id=refused.trace_id)
