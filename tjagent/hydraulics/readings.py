@@ -176,12 +176,19 @@ def find_frozen(series: Series, normal: Floats, min_seconds: float = HOUR) -> Fl
         if value == 0 and series.quantity in ("flow", "demand"):
             continue
         at_value = np.sort(usual_lengths[np.isclose(held, value, rtol=1e-9)[which]])
-        if series.quantity == "level" and value >= 0.99 * normal.max():
-            continue  # The tank is full.
+        if series.quantity == "level" and _is_brim_or_floor(value, distinct, normal):
+            continue
         usual_here = at_value[-2] if len(at_value) > 1 else 0  # The longest may be this very run.
         for at in np.flatnonzero(long & (series.values[starts] == value)):
             frozen[starts[at] : starts[at] + lengths[at]] = lengths[at] >= 3 * usual_here
     return frozen
+
+
+def _is_brim_or_floor(level: float, levels: Floats, normal: Floats) -> bool:
+    """A reading stuck far outside a tank's range is neither."""
+    low, high = np.quantile(normal, [0.001, 0.999])
+    is_full = 0.99 * high <= level <= 2 * high - low
+    return bool(is_full or max(0, 2 * low - high) < level <= min(low, levels[0] + 0.03))
 
 
 def _equal_runs(values: Floats) -> tuple[Ints, Ints]:

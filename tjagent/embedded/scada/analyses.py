@@ -11,7 +11,8 @@ from tjagent.embedded.scada.times import is_real_gap, moment, parse_time, time_t
 from tjagent.hydraulics.anomalies.detection import Detection, detect
 from tjagent.hydraulics.anomalies.events import Event
 from tjagent.hydraulics.anomalies.zones import Zone
-from tjagent.hydraulics.bursts.location import ONSET_SLACK, Location, locate, split_devices
+from tjagent.hydraulics.bursts.location import ONSET_SLACK, Location, locate
+from tjagent.hydraulics.bursts.signals import Signals
 from tjagent.hydraulics.bursts.steps import HISTORY
 from tjagent.hydraulics.notes import Notes, some_of
 from tjagent.hydraulics.readings import DAY, HOUR
@@ -81,9 +82,10 @@ def detect_anomalies(snapshot: Snapshot, request: AnomalyRequest) -> Anomalies:
         learned_from=learnt or None,
         **notes.with_method(
             "Each device is checked for gaps, frozen runs and spikes, and regressed on the others; "
-            "zones' inflows are compared with their habit, and pumps with the model's controls.",
+            "zones' inflows are compared with their habit, pumps with the model's controls, and "
+            "departures with the model's response to a leak.",
             "逐个检查设备的缺测、冻结和尖峰，并与其他设备回归比对；"
-            "将分区净流入与其常态比较，并按模型的控制规则核对水泵。",
+            "将分区净流入与其常态比较，按模型的控制规则核对水泵，并用模型试算漏损能否解释偏差。",
         ),
     )
 
@@ -104,25 +106,17 @@ def locate_burst(snapshot: Snapshot, request: BurstRequest) -> BurstLocation:
         if len(series.between(first - ONSET_SLACK, last + ONSET_SLACK)) > 1:
             devices.append(series)
     network = snapshot.model.network
-    sensors, plant = split_devices(network, devices)
-    pressures = sum(sensor.quantity != "flow" for sensor in sensors)
-    if not pressures or len(sensors) < 2:
+    signals = Signals.of(network, devices)
+    if not signals.can_place:
         gauges = [id_ for id_, device in store.devices.items() if device.quantity == "pressure"]
         raise invalid(
-            "Locating a burst takes a pressure sensor on a junction and at least one more pressure "
-            f"or flow sensor, with readings around {time_text(first)}. Pressure sensors with such "
-            f"readings: {pressures}. {store.describe_period(gauges)}".strip(),
+            "Locating a burst takes a pressure sensor on a junction and at least one more pressure, "
+            f"flow or level, with readings around {time_text(first)}. Pressure sensors with such "
+            f"readings: {signals.gauges}. {store.describe_period(gauges)}".strip(),
             "no_scada",
         )
     hour = snapshot.hour_of(moment((first + last) // 2))
-    with snapshot.model.open() as engine:
-        engine.run_to(round(hour * HOUR))
-        found = locate(engine, sensors, plant, (first, last), notes)
-        if engine.warned:
-            notes.warn(
-                "The solver warned of negative pressures or poor balance during the trials.",
-                "试算过程中求解器提示负压或未能平衡。",
-            )
+    found = locate(snapshot.model, round(hour * HOUR), signals, (first, last), notes)
     _note_location(found, first, hour, notes)
     return BurstLocation(
         candidates=[
@@ -145,9 +139,9 @@ def locate_burst(snapshot: Snapshot, request: BurstRequest) -> BurstLocation:
             for sensor, change in found.changes[:MAX_SENSOR_CHANGES]
         ],
         **notes.with_method(
-            "The step in pressures and flows at that time is matched with the model's response to "
-            "a leak at each junction, discounting the patterns of everyday demand and pumping.",
-            "将该时刻压力和流量的阶跃与模型中各节点漏损的响应相匹配，并扣除日常用水和水泵启停的影响。",
+            "The step in pressures, flows and tanks' filling is matched with the model's response "
+            "to a leak at each junction, discounting the patterns of everyday demand and pumping.",
+            "将压力、流量和水池进水量的阶跃与模型中各节点漏损的响应相匹配，并扣除日常用水和水泵启停的影响。",
         ),
     )
 
@@ -168,7 +162,7 @@ def _detect(snapshot: Snapshot, store: Store, start: int, end: int, notes: Notes
         [store.series(id_) for id_ in store.devices],
         start,
         end,
-        network=snapshot.model.network,
+        model=snapshot.model,
         zones=zones,
         is_real=lambda gap: is_real_gap(gap, snapshot.settings.zone),
         notes=notes,
@@ -178,17 +172,16 @@ def _detect(snapshot: Snapshot, store: Store, start: int, end: int, notes: Notes
 def _event(snapshot: Snapshot, store: Store, event: Event, notes: Notes) -> AnomalyEvent:
     device = store.devices[event.device_ids[0]]
     unit = shown_as(device.quantity, device.unit)
-    value, expected = (
-        units.show(number or 0, unit, snapshot.settings.display_units)
-        for number in (event.value, event.expected)
-    )
+    display = snapshot.settings.display_units
+    value, expected = (units.show(n or 0, unit, display) for n in (event.value, event.expected))
+    leak = units.show(event.leak_lps or 0, "L/s", display)
     return AnomalyEvent(
         start=time_text(event.start),
         end=time_text(event.end),
         device_ids=list(event.device_ids),
         kind=event.kind,
         severity="critical" if event.kind in LEAK_KINDS else "warning",
-        reason=notes.pick(*reason(event, value, expected)),
+        reason=notes.pick(*reason(event, value, expected, leak)),
         zone=event.zone,
         value=None if event.value is None else served(round(event.value, 4)),
         expected=None if event.expected is None else served(round(event.expected, 4)),

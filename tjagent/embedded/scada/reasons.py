@@ -5,8 +5,8 @@ from tjagent.hydraulics.notes import Text, some_of
 from tjagent.hydraulics.readings import HOUR
 
 
-def reason(event: Event, value: str, expected: str) -> Text:
-    """`value` and `expected` are the event's own, as they are to be shown."""
+def reason(event: Event, value: str, expected: str, leak: str) -> Text:
+    """`value`, `expected` and `leak` are the event's own, as they are to be shown."""
     first, *others = event.device_ids
     match event.check, event.kind:
         case "own", "gap":
@@ -24,9 +24,9 @@ def reason(event: Event, value: str, expected: str) -> Text:
             )
         case "inflow", "burst":
             return (
-                f"The net inflow of {event.zone} stepped up and stayed up: {value} on average, "
-                f"where {expected} is usual at those hours.",
-                f"{event.zone} 的净流入突增并持续：平均 {value}，同时段通常为 {expected}。",
+                f"The net inflow of {event.zone} stepped up and stayed up: {value} on average at "
+                f"first, where {expected} was to be expected.",
+                f"{event.zone} 的净流入突增并持续：初期平均 {value}，预期为 {expected}。",
             )
         case "inflow", _:
             return (
@@ -44,10 +44,10 @@ def reason(event: Event, value: str, expected: str) -> Text:
                 f"control asks for at {expected}.",
                 f"{first} 已达 {value}，按模型的控制规则应在 {expected} 时切换，但 {others[0]} 未动作。",
             )
-    return _departure(event, value, expected)
+    return _departure(event, value, expected, leak)
 
 
-def _departure(event: Event, value: str, expected: str) -> Text:
+def _departure(event: Event, value: str, expected: str, leak: str) -> Text:
     first, *others = event.device_ids
     if event.check == "habit":
         english = f"{first} read {value}, where {expected} is usual at that time of day."
@@ -58,7 +58,10 @@ def _departure(event: Event, value: str, expected: str) -> Text:
     if event.kind == "drift":
         return f"{english} The difference grew with time.", f"{chinese}偏差随时间增大。"
     if event.kind == "burst":
-        return f"{english} Other pressures fell too.", f"{chinese}其他测点压力同时下降。"
+        return (
+            f"{english} In the model a leak of about {leak} explains the readings.",
+            f"{chinese}按模型试算，约 {leak} 的漏损可解释这些读数。",
+        )
     if others:
         names = some_of(others, 4)
         return f"{english} Also out of line: {names}.", f"{chinese}同时异常的还有 {names}。"

@@ -10,14 +10,16 @@ from tjagent.hydraulics.anomalies.controls import check_controls
 from tjagent.hydraulics.anomalies.events import Event
 from tjagent.hydraulics.anomalies.grid import lay_out
 from tjagent.hydraulics.anomalies.inflow import check_inflow
+from tjagent.hydraulics.anomalies.leaks import leak_trials
 from tjagent.hydraulics.anomalies.relations import BRIDGE, check_relations
 from tjagent.hydraulics.anomalies.sensors import sound_part, unusual_gaps
 from tjagent.hydraulics.anomalies.zones import Zone, find_zones
-from tjagent.hydraulics.network import Network
+from tjagent.hydraulics.model import Model
 from tjagent.hydraulics.notes import Notes
 from tjagent.hydraulics.readings import DAY, HOUR, Gap, Series
 
-LONGEST_HISTORY = 366 * DAY
+HISTORY_DAYS = 366
+OLDEST_HISTORY = 3 * 366 * DAY
 SHORTEST_HISTORY = 7 * DAY
 # The cost of comparing devices grows with the cube of their number.
 MAX_COMPARED = 300
@@ -34,7 +36,7 @@ def detect(
     start: int,
     end: int,
     *,
-    network: Network,
+    model: Model,
     zones: Sequence[Zone],
     is_real: Callable[[Gap], bool],
     notes: Notes,
@@ -67,16 +69,17 @@ def detect(
     if grid and grid.judged.any():
         present = {device.id for device in sound}
         zones = [z for z in zones if present.issuperset(id_ for _, id_ in z.meters)]
-        zones = zones or find_zones(network, sound)
+        zones = zones or find_zones(model.network, sound)
         inflows = [event for zone in zones for event in check_inflow(grid, zone)]
-        related = [check_relations(part) for part in grid.split(MAX_COMPARED)]
+        with leak_trials(model, sound, notes) as leaks:
+            related = [check_relations(part, leaks) for part in grid.split(MAX_COMPARED)]
         if None in related:
             notes.warn(
                 "There are too few earlier readings to compare devices with each other.",
                 "此前的读数太少，无法在设备之间相互比对。",
             )
         others = [event for found in related for event in found or ()]
-        others += check_controls(grid, network)
+        others += check_controls(grid, model.network)
         stored = {id_ for zone in zones for _, id_ in zone.tanks}
         inflows = [event for event in inflows if not _is_in_doubt(event, stored, others)]
         by_id = {device.id: device for device in sound}
@@ -94,11 +97,14 @@ def detect(
 
 
 def _history(devices: Sequence[Series], start: int) -> tuple[int, int]:
-    """The last year of readings before `start`, made up to a week from what follows if need be."""
+    """The latest days with readings before `start`, made up to a week from what follows."""
     earlier = [part for device in devices if len(part := device.between(-(2**62), start - 1))]
-    first = max((int(device.times[-1]) for device in earlier), default=start) - LONGEST_HISTORY
+    last = max((int(device.times[-1]) for device in earlier), default=start)
+    earlier = [device.between(last - OLDEST_HISTORY, last) for device in earlier]
+    days = np.unique([last // DAY, *(day for d in earlier for day in np.unique(d.times // DAY))])
+    first = int(days[-HISTORY_DAYS:][0]) * DAY
     covered = max((len(d.between(first, start)) * d.step for d in earlier), default=0)
-    return first, start + max(0, SHORTEST_HISTORY - covered)
+    return min(first, start), start + max(0, SHORTEST_HISTORY - covered)
 
 
 def _is_in_doubt(inflow: Event, levels: set[str], others: list[Event]) -> bool:
@@ -112,27 +118,45 @@ def _is_in_doubt(inflow: Event, levels: set[str], others: list[Event]) -> bool:
 
 def _joined(inflows: list[Event], others: Iterable[Event]) -> list[Event]:
     """One cause, one event: a burst upsets every relation around it, and checks overlap."""
-    events = list(inflows)
-    for event in sorted(others, key=lambda event: event.start - event.end):
-        for at, longer in enumerate(events):
-            if longer.check == "inflow":
-                reach = DAY if longer.kind == "night_flow_rise" else 0
-                is_part = event.overlap(longer.start - reach, longer.end + reach)
-                if is_part > (event.end - event.start) / 2 and event.kind != "drift":
-                    events[at] = _with_devices(longer, event)
+    events = sorted(inflows, key=lambda event: (event.kind != "burst", -event.start))
+    for event in sorted(others, key=lambda event: (event.kind != "burst", event.start - event.end)):
+        for at, kept in enumerate(events):
+            if kept.check == "inflow":
+                if _follows_from(event, kept):
+                    events[at] = _with_devices(kept, event)
                     break
-            elif event.overlap(longer.start - BRIDGE, longer.end + BRIDGE) > 0 and (
-                set(event.device_ids) & set(longer.device_ids)
-            ):
+            elif _goes_with(event, kept):
                 events[at] = attrs.evolve(
-                    _with_devices(longer, event),
-                    start=min(event.start, longer.start),
-                    end=max(event.end, longer.end),
+                    _with_devices(kept, event),
+                    start=kept.start if kept.kind == "burst" else min(event.start, kept.start),
+                    end=max(event.end, kept.end),
                 )
                 break
         else:
             events.append(event)
     return events
+
+
+def _follows_from(event: Event, inflow: Event) -> bool:
+    """A leak may last for weeks, and must not hide what else happens in them."""
+    reach = DAY if inflow.kind == "night_flow_rise" else 0
+    if event.overlap(inflow.start - reach, inflow.end + reach) <= (event.end - event.start) / 2:
+        return False
+    begins_later = event.start > inflow.start + DAY
+    if event.kind == "burst":
+        return inflow.kind == "burst" or begins_later
+    return not begins_later or (len(event.device_ids) > 1 and event.check in ("relation", "habit"))
+
+
+def _goes_with(event: Event, kept: Event) -> bool:
+    if kept.kind == "burst" and event.start < kept.start - BRIDGE:
+        return False
+    # A fault at a pump shows only while the pump runs, so it comes and goes.
+    is_same = event.kind == kept.kind and len({*event.device_ids[:3]} & {*kept.device_ids[:3]}) > 1
+    reach = DAY if is_same else BRIDGE
+    return event.overlap(kept.start - reach, kept.end + reach) > 0 and bool(
+        {*event.device_ids} & {*kept.device_ids}
+    )
 
 
 def _with_devices(event: Event, other: Event) -> Event:

@@ -21,6 +21,7 @@ class Event:
     value: float | None = None  # Of the first device, or of the zone's net inflow.
     expected: float | None = None
     zone: str | None = None
+    leak_lps: float | None = None  # Of the leak in the model that would explain it.
 
     def overlap(self, start: int, end: int) -> int:
         return min(self.end, end) - max(self.start, start)

@@ -42,6 +42,11 @@ class Grid:
         follows = np.diff(self.times, prepend=0) == self.step
         return np.where(follows, np.diff(values, prepend=np.nan), np.nan)
 
+    def earlier(self, values: Floats, seconds: int) -> Floats:
+        """For each row the value of so long before, or NaN."""
+        rows = np.searchsorted(self.times, self.times - seconds)
+        return np.where(self.times[rows] == self.times - seconds, values[rows], np.nan)
+
     def stretches(self, flags: Flags, bridge_s: float) -> list[slice]:
         """Runs of flagged rows, joined where no more than `bridge_s` lies between them."""
         rows = np.flatnonzero(flags)
@@ -94,11 +99,3 @@ def lay_out(devices: Sequence[Series], learn_until: int, start: int) -> Grid:
         np.divide(sums, counts, out=values[:, column], where=counts > 0)
     times = slots * step
     return Grid(devices, step, times, values, times + step <= learn_until, times + step > start)
-
-
-def strongest_stretch(gain: Floats, seed: slice) -> slice:
-    """The stretch through the best of `seed` whose gains add up to most: an event's edges."""
-    middle = seed.start + int(np.nanargmax(gain[seed]))
-    gain = np.where(np.isnan(gain), 0, gain)
-    back = int(np.cumsum(gain[: middle + 1][::-1]).argmax())
-    return slice(middle - back, middle + int(np.cumsum(gain[middle:]).argmax()) + 1)

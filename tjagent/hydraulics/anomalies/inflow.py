@@ -6,7 +6,8 @@ import attrs
 import numpy as np
 
 from tjagent.hydraulics.anomalies.events import Event
-from tjagent.hydraulics.anomalies.grid import Grid, strongest_stretch
+from tjagent.hydraulics.anomalies.grid import Grid
+from tjagent.hydraulics.anomalies.rises import find_rises
 from tjagent.hydraulics.anomalies.zones import Zone
 from tjagent.hydraulics.readings import DAY, HOUR, Flags, Floats, in_time_of_day, runs_of
 from tjagent.protocol.server.scada import EventKind
@@ -17,8 +18,6 @@ NIGHT_SIGMAS = 4
 # A smaller rise is not worth a search, however steady the nights have been.
 MIN_RISE_SHARE = 0.05
 MIN_RISE_LPS = 0.3
-BURST_SPAN = 2 * HOUR
-BURST_MARGIN = 2
 
 
 @attrs.frozen(eq=False)
@@ -28,10 +27,15 @@ class _Balance:
     usual: Floats
     extra: Floats  # The net inflow less the usual.
 
-    def event(self, kind: EventKind, rows: slice, among: Flags | None = None) -> Event:
+    def event(
+        self, kind: EventKind, rows: slice, among: Flags | None = None, level: float = 0
+    ) -> Event:
+        """`level` is how far above the usual the inflow already was."""
         known = ~np.isnan(self.extra[rows]) & (True if among is None else among[rows])
+        if kind == "burst":  # Its size is that of its first day.
+            known &= np.cumsum(known) <= self.grid.rows_in(DAY)
         start, end = self.grid.period(rows)
-        expected = float(self.usual[rows][known].mean())
+        usual = float(self.usual[rows][known].mean())
         return Event(
             kind=kind,
             check="inflow",
@@ -39,8 +43,8 @@ class _Balance:
             end=end,
             device_ids=tuple(id_ for _, id_ in self.zone.meters + self.zone.tanks),
             zone=self.zone.name,
-            value=expected + float(self.extra[rows][known].mean()),
-            expected=expected,
+            value=usual + float(self.extra[rows][known].mean()),
+            expected=usual + level,
         )
 
 
@@ -56,32 +60,17 @@ def check_inflow(grid: Grid, zone: Zone) -> Iterator[Event]:
     balance = _Balance(grid, zone, usual, inflow - usual)
 
     at_night = in_time_of_day(grid.times, *zone.night)
-    seeds = []
-    for rows, sudden_rise in _raised_nights(balance, at_night, known):
+    for rows in _raised_nights(balance, at_night, known):
         yield balance.event("night_flow_rise", rows, at_night)
-        if sudden_rise:
-            seeds.append((rows, sudden_rise))
 
-    kept_up = grid.sustained(balance.extra, BURST_SPAN)
-    limit = max(
-        BURST_MARGIN * float(grid.daily_peak(np.abs(kept_up), known, 0.7)),
-        2 * MIN_RISE_SHARE * float(np.abs(inflow[known]).mean()),
-        MIN_RISE_LPS,
-    )
-    for rows in grid.stretches(grid.judged & (kept_up > limit), BURST_SPAN):
-        # A pump that switches between two samples upsets a balance with a tank for a moment.
-        if rows.stop - rows.start >= grid.rows_in(HOUR, 4 if zone.tanks else 2):
-            seeds.append((rows, float(np.median(kept_up[rows]))))
-
-    bursting = np.zeros(len(inflow), bool)
-    for rows, rise in seeds:
-        if not bursting[rows].any():
-            # Clipped, so that one wild reading does not move an edge.
-            gain = np.where(grid.judged, (balance.extra - rise / 2).clip(-rise, rise), -np.inf)
-            bursting[strongest_stretch(gain, rows)] = True
-    for rows in grid.stretches(bursting, BURST_SPAN):
-        if _begins_at_once(balance, rows):
-            yield balance.event("burst", rows)
+    least = max(MIN_RISE_SHARE * float(np.abs(inflow[known]).mean()), MIN_RISE_LPS)
+    last_known = np.flatnonzero(~np.isnan(balance.extra))[-1]
+    for rows, level in find_rises(grid, balance.extra, known, least):
+        # A pump that switches between two samples upsets a balance with a tank for a while.
+        is_over = rows.stop <= last_known
+        shortest = grid.rows_in(6 * HOUR if is_over else HOUR, 4) if zone.tanks else 2
+        if rows.stop - rows.start >= shortest:
+            yield balance.event("burst", rows, level=level)
 
 
 def _net_inflow(grid: Grid, zone: Zone) -> Floats:
@@ -102,10 +91,7 @@ def _net_inflow(grid: Grid, zone: Zone) -> Floats:
     return np.asarray(inflow - stored)
 
 
-def _raised_nights(
-    balance: _Balance, at_night: Flags, known: Flags
-) -> Iterator[tuple[slice, float | None]]:
-    """Each run of raised nights, with its rise if that came from one night to the next."""
+def _raised_nights(balance: _Balance, at_night: Flags, known: Flags) -> Iterator[slice]:
     grid = balance.grid
     nights = grid.stretches(at_night & ~np.isnan(balance.extra), 6 * HOUR)
     rises = np.array([np.nanmean(balance.extra[night]) for night in nights])
@@ -122,20 +108,10 @@ def _raised_nights(
         # It takes two nights over the limit, or one far over it.
         if np.sum(rises[first:stop] > limit) + np.sum(rises[first:stop] > 2 * limit) < 2:
             continue
-        rise = float(np.median(rises[first:stop][:3]))
-        first += int(np.argmax(rises[first:stop] > min(limit, rise)))
-        is_sudden = first and rises[first] - rises[first - 1] > 0.6 * max(rise, limit)
-        if judged := [night for night in nights[first:stop] if grid.judged[night.start]]:
-            yield slice(judged[0].start, judged[-1].stop), rise if is_sudden else None
-
-
-def _begins_at_once(balance: _Balance, rows: slice) -> bool:
-    """Otherwise it is a leak that grows, or the season."""
-    span = balance.grid.rows_in(DAY)
-    before = balance.extra[max(0, rows.start - span) : rows.start]
-    after = balance.extra[rows][:span]
-    if np.isnan(before).all() or np.isnan(after).all():
-        return not np.isnan(after).all()
-    return not balance.grid.judged[rows.start - 1] or bool(
-        np.nanmedian(before) < 0.5 * np.nanmedian(after)
-    )
+        over = first + np.flatnonzero(rises[first:stop] > limit)
+        # The nights either side belong to it while they keep most of its first rise.
+        kept = rises > 0.6 * min(np.median(rises[over[:3]]), 2 * limit)
+        runs = [run for run in runs_of(kept | (rises > limit)) if first <= run[0] <= over[-1]]
+        raised = nights[next(a for a, b in runs if b > over[0]) : runs[-1][1]]
+        if judged := [night for night in raised if grid.judged[night.start]]:
+            yield slice(judged[0].start, judged[-1].stop)

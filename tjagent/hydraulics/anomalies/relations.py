@@ -7,11 +7,12 @@ import attrs
 import numpy as np
 from scipy import ndimage
 
+from tjagent.hydraulics.anomalies.columns import NOISE_FLOOR, Columns
 from tjagent.hydraulics.anomalies.events import Event
-from tjagent.hydraulics.anomalies.gaussian import Gaussian, fit_gaussian
+from tjagent.hydraulics.anomalies.gaussian import Gaussian
 from tjagent.hydraulics.anomalies.grid import Grid
-from tjagent.hydraulics.readings import DAY, HOUR, Flags, Floats, resolution
-from tjagent.protocol.server.scada import EventKind
+from tjagent.hydraulics.anomalies.leaks import LeakTrials
+from tjagent.hydraulics.readings import DAY, HOUR, Flags, Floats
 
 # The shortest time that tells of an event, and one long enough to bring out a faint one.
 SPANS = (3 * HOUR, 12 * HOUR)
@@ -22,22 +23,6 @@ HOLD = 0.8
 MIN_ALARM_ROWS = 3
 FOLDS = 4
 MIN_ROWS_PER_COLUMN = 3
-DAILY_HARMONICS = 3
-# Differences that no instrument resolves, in the served units.
-NOISE_FLOOR = {"pressure": 0.02, "head": 0.02, "level": 0.02, "flow": 0.1}
-FLOW_ERROR = 0.01  # Of a meter's highest flows.
-
-
-@attrs.frozen(eq=False)
-class _Columns:
-    """Those that are judged come first, and then those that only help to explain them."""
-
-    values: Floats
-    noise: Floats
-    owners: list[int]  # The grid's column behind each judged one.
-
-    def fit(self, rows: Flags) -> Gaussian:
-        return fit_gaussian(self.values[rows], self.noise)
 
 
 @attrs.frozen(eq=False)
@@ -51,9 +36,9 @@ class _Limits:
         return np.asarray(np.maximum(*map(np.divide, sizes, self.by_span)))
 
 
-def check_relations(grid: Grid) -> list[Event] | None:
+def check_relations(grid: Grid, leaks: LeakTrials) -> list[Event] | None:
     """None if there is too little to learn from."""
-    columns = _columns(grid)
+    columns = Columns.of(grid)
     judged = len(columns.owners)
     usable = grid.learning & (np.isnan(columns.values[:, :judged]).sum(axis=1) <= judged / 2)
     too_few = MIN_ROWS_PER_COLUMN * len(columns.noise)
@@ -85,41 +70,12 @@ def check_relations(grid: Grid) -> list[Event] | None:
         # A habit is learnt from the very days that test it, and shifts with the weather.
         _limits(grid, 1.5 * unusual, normal, 5 * columns.noise[:judged]),
         unusual,
+        leaks,
     )
     return judge.events()
 
 
-def _columns(grid: Grid) -> _Columns:
-    judged, helping, owners = [], [], []
-    start = grid.times[grid.judged][0]
-    for at, device in enumerate(grid.devices):
-        values = grid.values[:, at]
-        is_known = np.sum(~np.isnan(values[grid.learning])) > 0.3 * grid.learning.sum()
-        if not is_known or np.isnan(values[grid.judged]).all():
-            continue
-        latest = device.values[device.times >= start]
-        rounding = resolution(latest) if len(np.unique(latest)) > 10 else 0
-        noise = max(NOISE_FLOOR.get(device.quantity, 1e-3), rounding)
-        if device.quantity == "flow":
-            noise = max(
-                noise, FLOW_ERROR * float(np.nanquantile(np.abs(values[grid.learning]), 0.999))
-            )
-        if device.quantity == "status":
-            helping.append((values, 1e-3))
-        elif device.quantity != "demand":  # One customer's use follows no one else's.
-            judged.append((values, noise))
-            owners.append(at)
-            if device.quantity == "level":  # Its rise answers to the flows.
-                judged.append((grid.change(values), noise))
-                owners.append(at)
-    angle = 2 * np.pi * grid.times / DAY
-    for harmonic in range(1, DAILY_HARMONICS + 1):
-        helping += [(np.sin(harmonic * angle), 1e-3), (np.cos(harmonic * angle), 1e-3)]
-    stacked, noises = zip(*judged, *helping, strict=True)
-    return _Columns(np.column_stack(stacked), np.array(noises), owners)
-
-
-def _held_out_departures(columns: _Columns, normal: Flags, rows: Flags) -> Floats:
+def _held_out_departures(columns: Columns, normal: Flags, rows: Flags) -> Floats:
     """Each part of the history by a model of the rest, as new readings will be."""
     departures = np.full_like(columns.values, np.nan)
     for fold in np.array_split(np.flatnonzero(rows), FOLDS):
@@ -146,12 +102,13 @@ def _limits(grid: Grid, departures: Floats, normal: Flags, floor: Floats) -> _Li
 class _Judge:
     """Turns departures into events, and says which device is at fault and how."""
 
-    columns: _Columns
+    columns: Columns
     model: Gaussian
     limits: _Limits
     departures: Floats  # From what the others imply.
     habit_limits: _Limits
     unusual: Floats  # From the device's own habit.
+    leaks: LeakTrials
 
     def events(self) -> list[Event]:
         grid = self.limits.grid
@@ -159,11 +116,13 @@ class _Judge:
         habitual = self.habit_limits.excess(self.unusual)
         worst = np.maximum(related, habitual).max(axis=1) * grid.judged
         held = ndimage.binary_propagation(worst > 1, mask=worst > HOLD)
-        return [
-            self._describe(rows, related[rows], habitual[rows])
+        alarms = [
+            rows
             for rows in grid.stretches(held, BRIDGE)
             if np.sum(worst[rows] > 1) >= max(MIN_ALARM_ROWS, grid.rows_in(HOUR))
         ]
+        alarms.sort(key=lambda rows: rows.start - rows.stop)  # Leaks are tried for the longest.
+        return [self._describe(rows, related[rows], habitual[rows]) for rows in alarms]
 
     def _describe(self, rows: slice, related: Floats, habitual: Floats) -> Event:
         grid, owners = self.limits.grid, self.columns.owners
@@ -178,10 +137,15 @@ class _Judge:
         sizes = np.nan_to_num(np.abs(departure)) * (excess[:, ranked[0]] > HOLD)
         telling = np.argsort(sizes)[-1 - np.count_nonzero(sizes) // 4]  # High, but no outlier.
         value = grid.values[rows, owners[ranked[0]]][telling]
+        limits = self.limits if by_others else self.habit_limits
+        rows = _sharpened(grid, rows, np.abs(departures[rows]) / limits.by_span[0])
         start, end = grid.period(rows)
+        leak_lps = self.leaks.flow_that_explains(grid, self.columns, self.model, rows)
+        is_drift = alone and _grows(grid, departure)
         return Event(
-            kind=self._kind(rows, ranked, departure, alone=alone),
+            kind="burst" if leak_lps else "drift" if is_drift else "contradiction",
             check="relation" if by_others else "habit",
+            leak_lps=leak_lps,
             start=start,
             end=end,
             device_ids=tuple(dict.fromkeys(grid.devices[owners[at]].id for at in ranked)),
@@ -200,18 +164,18 @@ class _Judge:
             left.append(float(self.limits.excess(departures).max(axis=1).mean()))
         return suspects[int(np.argmin(left))] if min(left) < HOLD else None
 
-    def _kind(self, rows: slice, ranked: list[int], departure: Floats, *, alone: bool) -> EventKind:
-        grid = self.limits.grid
-        early, _, late = (
-            np.nansum(part) / max(1, len(part)) for part in np.array_split(departure, 3)
-        )
-        lasts = len(departure) * grid.step >= SPANS[-1]
-        if alone:
-            return "drift" if lasts and early * late > 0 and late / early > 1.4 else "contradiction"
-        # Water that leaves the network pulls down the pressure all around it.
-        falls = (
-            grid.devices[self.columns.owners[at]].quantity in ("pressure", "head")
-            and np.nansum(self.unusual[rows, at]) < 0
-            for at in ranked[:3]
-        )
-        return "burst" if early < 0 and all(falls) else "contradiction"
+
+def _sharpened(grid: Grid, rows: slice, sizes: Floats) -> slice:
+    """Smoothing spreads a strong departure over the quiet hours beside it: take those off."""
+    size = np.nan_to_num(sizes).max(axis=1)
+    reach = min(grid.rows_in(SPANS[-1] / 2), len(size) // 3)
+    cuts = []
+    for inward in (size, size[::-1]):
+        level = min(HOLD, np.median(inward[reach : 2 * reach + 1]) / 2)
+        cuts.append(int(np.cumsum([0, *(level - inward[:reach])]).argmax()))
+    return slice(rows.start + cuts[0], rows.stop - cuts[1])
+
+
+def _grows(grid: Grid, departure: Floats) -> bool:
+    early, _, late = (np.nansum(part) / max(1, len(part)) for part in np.array_split(departure, 3))
+    return bool(len(departure) * grid.step >= SPANS[-1] and early * late > 0 and late / early > 1.4)

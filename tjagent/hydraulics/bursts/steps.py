@@ -6,34 +6,45 @@ from collections.abc import Sequence
 import attrs
 import numpy as np
 
-from tjagent.hydraulics.readings import DAY, HOUR, Flags, Floats, Ints, Series
+from tjagent.hydraulics.readings import DAY, Flags, Floats, Ints, Series
 
-SIDE = 2 * HOUR
 HISTORY = 21 * DAY
 MIN_HABIT_DAYS = 3
-SHORTEST_STEP = 60
+SHORTEST_INTERVAL = 60
+
+
+@attrs.frozen(eq=False)
+class Table:
+    """A row for each time, at a fixed interval, and a column for each signal."""
+
+    times: Ints
+    values: Floats  # NaN where there is no reading.
+    interval: int
 
 
 @attrs.frozen(eq=False)
 class Steps:
-    """A row for each time, and a column for each sensor. NaN where a side has no reading."""
-
-    times: Ints
-    sizes: Floats  # Less the usual step at that time of day, where earlier days show it.
+    sizes: Floats  # NaN where a side has no reading.
     certainty: Floats  # 1 where both sides have all their readings.
-    earlier: Flags  # The rows that end before the burst can have begun.
-    side_s: int
+    earlier: Flags  # The whole steps that end before the burst can have begun.
 
 
-def measure_steps(sensors: Sequence[Series], first: int, last: int) -> Steps:
-    """For every time from `first` to `last` at which a burst may have begun, and the weeks before."""
-    recent = [sensor.between(first - HISTORY, last + DAY) for sensor in sensors]
-    step = max(SHORTEST_STEP, int(np.median([sensor.step for sensor in recent])))
-    side = max(2, SIDE // step)
-    anchor = int(max(recent, key=len).times[-1])
-    rows = np.arange((first - HISTORY - anchor) // step, (last - anchor) // step + side + 1)
-    times = anchor + step * rows
-    values = np.column_stack([sensor.at(times) for sensor in recent])
+def tabulate(columns: Sequence[Series], first: int, last: int) -> Table:
+    """From the weeks before `first` up to `last`."""
+    recent = [column.between(first - HISTORY, last) for column in columns]
+    interval = max(SHORTEST_INTERVAL, int(np.median([column.step for column in recent])))
+    anchor = max(recent, key=len).times
+    rows = np.arange((anchor[0] - anchor[-1]) // interval, (last - anchor[-1]) // interval + 1)
+    times = anchor[-1] + interval * rows
+    return Table(times, np.column_stack([column.at(times) for column in recent]), interval)
+
+
+def measure_steps(table: Table, side: int, first: int) -> Steps:
+    """Over so many rows either side, for a burst that began no earlier than `first`.
+
+    Where earlier days show the usual step at a time of day, it is taken off.
+    """
+    times, values = table.times, table.values
 
     def sums_up_to(column_values: Floats | Flags) -> Floats:
         return np.cumsum(np.pad(column_values, ((1, 0), (0, 0))), axis=0, dtype=float)
@@ -42,15 +53,14 @@ def measure_steps(sensors: Sequence[Series], first: int, last: int) -> Steps:
     at = np.arange(len(times))
     back, on = (at - side).clip(min=0), (at + side).clip(max=len(times))
     before, after = counts[at] - counts[back], counts[on] - counts[at]
-    earlier = times + side * step <= first
     with warnings.catch_warnings(action="ignore"):  # A side, or a time of day, may be empty.
         sizes = (sums[on] - sums[at]) / after - (sums[at] - sums[back]) / before
-        certainty = np.nan_to_num(2 * before * after / (before + after) / side)
-        whole = earlier & (np.median(certainty, axis=1) > 0.7)
-        if whole.sum() * step >= MIN_HABIT_DAYS * DAY:
-            slots = times % DAY // step
+        sizes[before * after == 0] = np.nan
+        certainty = np.median(np.nan_to_num(2 * before * after / (before + after) / side), axis=1)
+        earlier = (times + side * table.interval <= first) & (certainty > 0.7)
+        if earlier.sum() * table.interval >= MIN_HABIT_DAYS * DAY:
+            slots = times % DAY // table.interval
             for slot in np.unique(slots):
-                usual = np.nanmean(sizes[whole & (slots == slot)], axis=0)
+                usual = np.nanmean(sizes[earlier & (slots == slot)], axis=0)
                 sizes[slots == slot] -= np.nan_to_num(usual)
-    has_sample = ~np.isnan(values).all(axis=1)
-    return Steps(times, sizes, np.median(certainty, axis=1) * has_sample, whole, side * step)
+    return Steps(sizes, certainty * ~np.isnan(values).all(axis=1), earlier)
