@@ -71,6 +71,8 @@ class Call:
 Handler = Callable[[Call, Request], Awaitable[Response]]
 # Checks the request, then returns the SSE text, which must never be quiet for long.
 Feed = Callable[[Call, Request], Awaitable[AsyncGenerator[bytes, None]]]
+# Returns the JSON text itself, for an answer so large that writing it would stall the Server.
+Writer = Callable[[Call, Request], Awaitable[bytes]]
 
 
 @attrs.frozen
@@ -78,6 +80,7 @@ class Route:
     operation: Operation[Any, Any]
     handler: Callable[[Call, Any], Awaitable[Any]]
     needs: str | None = None  # The setting without which the operation is unavailable.
+    written: bool = False
 
     def available(self, settings: Settings) -> bool:
         return self.needs is None or getattr(settings, self.needs) is not None
@@ -87,6 +90,10 @@ def handles(
     operation: Operation[Request, Response], *, needs: str | None = None
 ) -> Callable[[Handler[Request, Response]], Route]:
     return lambda handler: Route(operation, handler, needs)
+
+
+def writes(operation: Operation[Request, Any]) -> Callable[[Writer[Request]], Route]:
+    return lambda writer: Route(operation, writer, written=True)
 
 
 def feeds(operation: Operation[Request, Any]) -> Callable[[Feed[Request]], Route]:

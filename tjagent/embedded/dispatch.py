@@ -55,6 +55,9 @@ async def _answer(server: Server, route: Route, /, **path_values: str) -> Respon
     if operation.streams:
         feed = await route.handler(call, arguments)
         return streamed(lambda: _while_allowed(feed, verify), "text/event-stream")
+    if route.written:
+        text, headers = await route.handler(call, arguments), {"Cache-Control": "no-store"}
+        return Response(text, headers=headers, content_type="application/json")
     if operation.access == "project" and PROGRESS_MEDIA_TYPE in request.headers.get("Accept", ""):
         return with_progress(
             lambda report: route.handler(attrs.evolve(call, progress=report), arguments)

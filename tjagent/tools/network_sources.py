@@ -193,7 +193,8 @@ async def model_settings(context: ServerContext, request: Empty) -> Result:
     )
     curves = [
         f"{curve.id} ({', '.join([curve.kind, *curve.used_by[:MAX_IDS_SHOWN]])}): "
-        + listed([f"{x:g} {curve.x_unit} → {y:g} {curve.y_unit}" for x, y in curve.points], 4)
+        + listed([f"{x:g} → {y:g}" for x, y in curve.points], 4)
+        + (f" ({curve.x_unit} → {curve.y_unit})" if curve.x_unit else "")
         for curve in found.curves
     ]
     patterns = [

@@ -25,10 +25,14 @@ class Entry:
     id: str
     type: ElementType
     item: Node | Link | ShutoffValve | Customer | Device
-    description: str
+    texts: tuple[str, ...]  # What it can be found by, besides its id.
     xy: Point | None
     node: int | None = None
     link: int | None = None
+
+    @property
+    def description(self) -> str:
+        return ", ".join(filter(None, self.texts))
 
 
 @attrs.frozen(eq=False, slots=False)
@@ -90,18 +94,18 @@ def index_of(snapshot: Snapshot) -> Index:
 def _entries(snapshot: Snapshot) -> Iterator[Entry]:
     network, plane = snapshot.model.network, snapshot.plane
     for at, node in enumerate(network.nodes):
-        yield Entry(node.id, node.kind, node, _joined(node.comment, node.tag), node.xy, node=at)
+        yield Entry(node.id, node.kind, node, (node.comment, node.tag), node.xy, node=at)
     for at, link in enumerate(network.links):
         middle = plane.along(link, 0.5)
-        yield Entry(link.id, link.kind, link, _joined(link.comment, link.tag), middle, link=at)
+        yield Entry(link.id, link.kind, link, (link.comment, link.tag), middle, link=at)
     for valve in snapshot.valves.items:
         yield Entry(
-            valve.id, "shutoff_valve", valve, valve.address, valve.xy, valve.node, valve.link
+            valve.id, "shutoff_valve", valve, (valve.address,), valve.xy, valve.node, valve.link
         )
     for device in devices(snapshot):
         yield _sensor(snapshot, device)
     for one in snapshot.customers.items:
-        yield Entry(one.id, "customer", one, _joined(one.name, one.address), one.xy, one.node)
+        yield Entry(one.id, "customer", one, (one.name, one.address), one.xy, one.node)
 
 
 def _sensor(snapshot: Snapshot, device: Device) -> Entry:
@@ -111,13 +115,7 @@ def _sensor(snapshot: Snapshot, device: Device) -> Entry:
         node, xy = None, snapshot.plane.along(network.links[link], 0.5)
     else:
         link, xy = None, None if node is None else network.nodes[node].xy
-    return Entry(
-        device.id, "sensor", device, _joined(device.quantity, device.element), xy, node, link
-    )
-
-
-def _joined(*texts: str) -> str:
-    return ", ".join(filter(None, texts))
+    return Entry(device.id, "sensor", device, (device.quantity, device.element), xy, node, link)
 
 
 def properties(snapshot: Snapshot, request: PropertiesRequest) -> Elements:
@@ -164,7 +162,7 @@ def _of_link(link: Link, network: Network) -> Json:
         found |= {"diameter_mm": link.diameter_mm, "length_m": link.length_m}
         found |= {"roughness": link.roughness, "check_valve": link.type == "CV" or None}
     elif link.kind == "pump":
-        found["speed"] = link.setting
+        found["speed"] = link.setting if link.open else None
     else:
         found |= {"valve_type": link.type, "diameter_mm": link.diameter_mm}
         suffix = {"m": "_m", "L/s": "_lps", "": ""}[setting_unit(link.type)]

@@ -41,6 +41,10 @@ def network_map(snapshot: Snapshot) -> NetworkMap:
     )
 
 
+def network_map_json(snapshot: Snapshot) -> bytes:
+    return network_map(snapshot).model_dump_json().encode()
+
+
 def _feature(entry: Entry, network: Network, points: list[list[float]]) -> Json:
     properties: Json = {"id": entry.id, "kind": entry.type}
     geometry: Json | None = {"type": "Point", "coordinates": points[0]} if points else None

@@ -2,13 +2,13 @@
 
 import functools
 import unicodedata
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Generic, Protocol, TypeVar
 
 import attrs
 
 from tjagent.embedded.projects.snapping import Lines, Snap
-from tjagent.embedded.projects.snapshot import Snapshot
+from tjagent.embedded.projects.snapshot import Snapshot, visible
 from tjagent.embedded.tables import Finding, FindingKind, Row, TableError, bad_file, read_table
 from tjagent.hydraulics.network import Network, Point
 
@@ -22,6 +22,7 @@ Item = TypeVar("Item", bound=Named)
 
 MAX_WARNINGS = 3
 MAX_ROWS = 1_000_000
+_UNREAD_SUFFIXES = (".xls", ".xlsm", ".ods", ".et", ".txt", ".tsv", ".csv", ".xlsx")
 PLACE_COLUMNS = {
     "x": ("easting", "x coord", "x coordinate", "point x", "横坐标", "x坐标", "坐标x"),
     "y": ("northing", "y coord", "y coordinate", "point y", "纵坐标", "y坐标", "坐标y"),
@@ -135,7 +136,7 @@ def read_layer(
 ) -> Layer[Item]:
     """`placing` are the columns that place a row by ids. `read_row` also gets the row's number."""
     if (path := snapshot.file(name)) is None:
-        return Layer()
+        return Layer(findings=tuple(_in_other_formats(snapshot, name)))
     settings = snapshot.settings
     read = functools.partial(
         read_table, path, columns, encoding=settings.encoding, mark=settings.decimal_mark
@@ -168,6 +169,14 @@ def read_layer(
             placer.note(row, "assumed", f"Line {namesake.line} is {item.id} too. Both are kept.")
     findings = sorted(placer.findings, key=lambda finding: finding.line or 0)
     return Layer(path.name, tuple(items), tuple(findings))
+
+
+def _in_other_formats(snapshot: Snapshot, name: str) -> Iterator[Finding]:
+    """Such as valves.xls, or the valves.csv.txt that Notepad saves."""
+    stem = name.partition(".")[0]
+    for path in visible(snapshot.folder) if snapshot.folder else ():
+        if path.name.lower().startswith(f"{stem}.") and path.suffix.lower() in _UNREAD_SUFFIXES:
+            yield Finding("error", path.name, f"It is not read. Save it as {name} or {stem}.xlsx.")
 
 
 @attrs.frozen(eq=False, slots=False)

@@ -2,13 +2,13 @@
 
 import json
 import statistics
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import attrs
 from epanet import toolkit as en
 
 from tjagent.embedded.projects.snapshot import Snapshot
-from tjagent.hydraulics.network import Control, Link, Network
+from tjagent.hydraulics.network import Link, Network
 from tjagent.hydraulics.reading import Names, indexes
 from tjagent.hydraulics.toolkit import FLOW_UNITS, FileUnits, Handle, opened, setting_unit
 from tjagent.protocol.base import Json
@@ -17,14 +17,6 @@ from tjagent.protocol.server.network import Curve, ModelSettings, Pattern
 # Each is in the order of the toolkit's codes.
 _FORMULAS = ("Hazen-Williams", "Darcy-Weisbach", "Chezy-Manning")
 _QUALITIES = ("none", "chemical", "age", "trace")
-_CURVES = (
-    ("tank volume", "m", "m3"),
-    ("pump head", "L/s", "m"),
-    ("pump efficiency", "L/s", "%"),
-    ("head loss", "L/s", "m"),
-    ("unused", "", ""),
-    ("valve opening", "%", "%"),
-)
 _VARIABLES = (
     "DEMAND", "HEAD", "GRADE", "LEVEL", "PRESSURE", "FLOW", "STATUS", "SETTING", "POWER", "TIME",
     "CLOCKTIME", "FILLTIME", "DRAINTIME",
@@ -32,6 +24,14 @@ _VARIABLES = (
 _RELATIONS = ("=", "<>", "<=", ">=", "<", ">", "IS", "NOT", "BELOW", "ABOVE")
 _STATUSES = ("", "OPEN", "CLOSED", "ACTIVE")
 _OR = 3
+# What a curve is, and the units of its axes, by the kind and the property of what uses it.
+_CURVES = {
+    ("PUMP", en.PUMP_HCURVE): ("pump head", "L/s", "m"),
+    ("PUMP", en.PUMP_ECURVE): ("pump efficiency", "L/s", "%"),
+    ("GPV", en.GPV_CURVE): ("head loss", "L/s", "m"),
+    ("PCV", en.PCV_CURVE): ("valve opening", "%", "%"),
+    ("TANK", en.VOLCURVE): ("tank volume", "m", "m3"),
+}
 _HOURS = {
     "duration_h": en.DURATION,
     "hydraulic_step_h": en.HYDSTEP,
@@ -48,9 +48,9 @@ def model_settings(snapshot: Snapshot) -> ModelSettings:
         reader = _Reader(handle, model.network, names, FileUnits.of(handle))
         return ModelSettings(
             options=reader.options(),
-            controls=[_control(control, model.network) for control in model.network.controls],
+            controls=[reader.control(at) for at in indexes(handle, en.CONTROLCOUNT)],
             rules=[" ".join(reader.rule(at)) for at in indexes(handle, en.RULECOUNT)],
-            curves=[reader.curve(at) for at in indexes(handle, en.CURVECOUNT)],
+            curves=list(reader.curves()),
             patterns=[reader.pattern(at) for at in indexes(handle, en.PATCOUNT)],
         )
 
@@ -61,18 +61,6 @@ def _amount(value: float, unit: str = "") -> str:
 
 def _clock(seconds: float) -> str:
     return "{:02}:{:02}".format(*divmod(round(seconds / 60), 60))
-
-
-def _control(control: Control, network: Network) -> str:
-    link = network.links[control.link]
-    action = {0.0: "CLOSED", 1.0: "OPEN"}.get(control.setting) or _setting(link, control.setting)
-    if control.node is not None:
-        node = network.nodes[control.node]
-        measure = "PRESSURE" if node.kind == "junction" else "LEVEL"
-        when = f"IF {node.id} {measure} {control.kind.upper()} {_amount(control.value, 'm')}"
-    else:
-        when = f"AT {'TIME' if control.kind == 'time' else 'CLOCKTIME'} {_clock(control.value)}"
-    return f"{link.kind.upper()} {link.id} {action} {when}"
 
 
 def _setting(link: Link, value: float) -> str:
@@ -114,6 +102,27 @@ class _Reader:
             options["required_pressure_m"] = round(required * self._units.pressure, 3)
         return options
 
+    def control(self, at: int) -> str:
+        network, control = self._network, self._network.controls[at - 1]
+        link = network.links[control.link]
+        statuses = {en.SET_CLOSED: "CLOSED", en.SET_OPEN: "OPEN"}
+        action = statuses.get(en.getcontrol(self._handle, at)[2]) or _setting(link, control.setting)
+        if link.kind != "valve":
+            action = {0.0: "CLOSED", 1.0: "OPEN"}.get(control.setting, action)
+        if control.node is not None:
+            node = network.nodes[control.node]
+            measure = "PRESSURE" if node.kind == "junction" else "LEVEL"
+            when = f"IF {node.id} {measure} {control.kind.upper()} {_amount(control.value, 'm')}"
+        else:
+            when = f"AT {'TIME' if control.kind == 'time' else 'CLOCKTIME'} {_clock(control.value)}"
+        disabled = "" if self._enabled(en.getcontrolenabled, at) else " DISABLED"
+        return f"{link.kind.upper()} {link.id} {action} {when}{disabled}"
+
+    def _enabled(self, ask: Callable[..., object], at: int) -> bool:
+        flag = en.intArray(1)
+        ask(self._handle, at, flag)
+        return bool(flag[0])
+
     def pattern(self, at: int) -> Pattern:
         periods = range(1, en.getpatternlen(self._handle, at) + 1)
         values = [round(en.getpatternvalue(self._handle, at, period), 6) for period in periods]
@@ -126,36 +135,40 @@ class _Reader:
             multipliers=values,
         )
 
-    def curve(self, at: int) -> Curve:
+    def curves(self) -> Iterator[Curve]:
         handle, units = self._handle, self._units
-        kind, x_unit, y_unit = _CURVES[en.getcurvetype(handle, at)]
         sizes = {"m": units.length, "m3": units.length**3, "L/s": units.flow}
-        points = (en.getcurvevalue(handle, at, n + 1) for n in range(en.getcurvelen(handle, at)))
-        return Curve(
-            id=self._names.id(en.getcurveid(handle, at)),
-            kind=kind,
-            x_unit=x_unit,
-            y_unit=y_unit,
-            points=[
-                (round(x * sizes.get(x_unit, 1), 3), round(y * sizes.get(y_unit, 1), 3))
-                for x, y in points
-            ],
-            used_by=self._users(at),
-        )
+        uses: dict[int, tuple[tuple[str, str, str], list[str]]] = {}
+        for at, role, user in self._curve_users():
+            uses.setdefault(at, (role, []))[1].append(user)
+        for at in indexes(handle, en.CURVECOUNT):
+            (kind, x_unit, y_unit), users = uses.get(
+                at, (("unused, so in the file's units", "", ""), [])
+            )
+            count = en.getcurvelen(handle, at)
+            points = (en.getcurvevalue(handle, at, number + 1) for number in range(count))
+            yield Curve(
+                id=self._names.id(en.getcurveid(handle, at)),
+                kind=kind,
+                x_unit=x_unit,
+                y_unit=y_unit,
+                points=[
+                    (round(x * sizes.get(x_unit, 1), 3), round(y * sizes.get(y_unit, 1), 3))
+                    for x, y in points
+                ],
+                used_by=users,
+            )
 
-    def _users(self, curve: int) -> list[str]:
+    def _curve_users(self) -> Iterator[tuple[int, tuple[str, str, str], str]]:
+        """The toolkit's own type of a curve is not set until a run starts."""
         handle, network = self._handle, self._network
-        roles = {"PUMP": (en.PUMP_HCURVE, en.PUMP_ECURVE), "GPV": (en.GPV_CURVE,)}
-        roles["PCV"] = (en.PCV_CURVE,)
-        links = [
-            at
-            for at in (*network.group("pumps").tolist(), *network.group("valves").tolist())
-            for role in roles.get(network.links[at].type, ())
-            if en.getlinkvalue(handle, at + 1, role) == curve
-        ]
-        tanks = network.group("tanks").tolist()
-        tanks = [at for at in tanks if en.getnodevalue(handle, at + 1, en.VOLCURVE) == curve]
-        return network.link_ids(links) + network.node_ids(tanks)
+        for (kind, code), role in _CURVES.items():
+            for at, link in enumerate(network.links, 1):
+                if link.type == kind:
+                    yield int(en.getlinkvalue(handle, at, code)), role, link.id
+            for at, node in enumerate(network.nodes, 1):
+                if node.tank and kind == "TANK":
+                    yield int(en.getnodevalue(handle, at, code)), role, node.id
 
     def rule(self, at: int) -> Iterator[str]:
         handle = self._handle
@@ -177,6 +190,8 @@ class _Reader:
                 yield f"{word if number == 1 else 'AND'} {link.kind.upper()} {link.id} {action}"
         if priority:
             yield f"PRIORITY {priority:g}"
+        if not self._enabled(en.getruleenabled, at):
+            yield "DISABLED"
 
     def _premise(
         self, of: int, index: int, variable: int, relation: int, status: int, value: float

@@ -17,6 +17,11 @@ from tjagent.protocol.server.network import Match, Matches, SearchRequest
 _NUMBER = re.compile(r"\d{1,12}")
 _WORD = re.compile(r"\d{1,12}|[a-z]+|[^\W\da-z_]+")
 _HOUSE_WORDS = ("no", "号")
+_ABBREVIATIONS = {
+    word: f"{full}|{short}(?![a-z])"
+    for full, short in (("road", "rd"), ("street", "st"), ("avenue", "ave"), ("lane", "ln"))
+    for word in (full, short)
+}
 
 
 def search(snapshot: Snapshot, request: SearchRequest) -> Matches:
@@ -41,32 +46,36 @@ def _with_text(entries: Sequence[Entry], text: str) -> tuple[list[Entry], bool]:
     """Best first. For a house number that nothing has, the nearest numbers in that street."""
     words = [word for word in _WORD.findall(text) if word not in _HOUSE_WORDS]
     numbers = [int(word) for word in words if word.isdecimal()]
-    names = [word for word in words if not word.isdecimal()]
+    names = [_pattern(word) for word in words if not word.isdecimal()]
+    names_a_street = any(len(word) > 1 and not word.isdecimal() for word in words)
     ranks: dict[Entry, tuple[int, int]] = {}
     same_street: dict[Entry, int] = {}
     for entry in entries:
-        name, description = _folded(entry.id), _folded(entry.description)
-        if text in name:
+        if text in (name := _folded(entry.id)):
             ranks[entry] = 0 if name == text else 2, len(name)
-        elif words and all(word in description for word in names):
-            own = [int(number) for number in _NUMBER.findall(description)]
-            if set(numbers) <= set(own) and _begin_words(names, description):
+        elif not numbers:
+            description = _folded(entry.description)
+            if names and all(word.search(description) for word in names):
                 ranks[entry] = 1 if text in description else 3, 0
-            elif numbers and own and any(len(word) > 1 for word in names):
-                # The last, since a customer's name may hold a number before its address does.
-                same_street[entry] = abs(own[-1] - numbers[0])
+        else:
+            # A number in a customer's name is not the one in its address.
+            for part in map(_folded, entry.texts):
+                if all(word.search(part) for word in names) and (own := _NUMBER.findall(part)):
+                    if set(numbers) <= set(map(int, own)):
+                        ranks[entry] = 1 if names and text in part else 3, 0
+                    elif names_a_street:
+                        same_street[entry] = abs(int(own[0]) - numbers[0])
     if ranks:
         return sorted(ranks, key=ranks.__getitem__), False
     return sorted(same_street, key=same_street.__getitem__), bool(same_street)
 
 
-def _begin_words(names: Sequence[str], description: str) -> bool:
-    """Else the p of P12 would be found in any address at number 12 that has that letter."""
-    latin = (name for name in names if name.isascii())
-    ends = ("" if len(name) > 2 else "(?![a-z])" for name in names if name.isascii())
-    return all(
-        re.search(f"(?<![a-z]){n}{e}", description) for n, e in zip(latin, ends, strict=True)
-    )
+def _pattern(word: str) -> re.Pattern[str]:
+    """Latin letters must begin a word, and one or two must be all of it, as P is in P12."""
+    if not word.isascii():
+        return re.compile(word)
+    word = _ABBREVIATIONS.get(word, word)
+    return re.compile(f"(?<![a-z])(?:{word}){'(?![a-z])' if len(word) < 3 else ''}")
 
 
 def _distances(snapshot: Snapshot, entries: Sequence[Entry], near: Point) -> dict[Entry, float]:

@@ -2,7 +2,7 @@
 
 import trio
 
-from tjagent.embedded.call import Call, handles
+from tjagent.embedded.call import Call, handles, writes
 from tjagent.protocol.base import Empty
 from tjagent.protocol.server import network, results
 from tjagent.protocol.server.project import PROJECT_CARD, ProjectCard
@@ -35,9 +35,9 @@ async def model_settings(call: Call, request: Empty) -> network.ModelSettings:
     return await call.project.remembered(f"{_JOBS}.model_settings:model_settings")
 
 
-@handles(network.NETWORK_GEOJSON)
-async def geojson(call: Call, request: Empty) -> network.NetworkMap:
-    return await call.project.remembered(f"{_JOBS}.geojson:network_map")
+@writes(network.NETWORK_GEOJSON)
+async def geojson(call: Call, request: Empty) -> bytes:
+    return await call.project.remembered(f"{_JOBS}.geojson:network_map_json")
 
 
 @handles(results.ANALYSIS_RUNS)
