@@ -4,7 +4,6 @@ from datetime import timedelta
 
 import attrs
 import sqlalchemy as sa
-from sqlalchemy.dialects.postgresql import insert
 
 from tjagent.store.database import Database
 from tjagent.store.tables import leases
@@ -18,12 +17,11 @@ class Leases:
 
     async def renew(self, replica: str, url: str, seconds: float) -> None:
         expires = sa.func.now() + timedelta(seconds=seconds)
-        upsert = (
-            insert(leases)
-            .values(replica=replica, url=url, expires=expires)
-            .on_conflict_do_update(index_elements=["replica"], set_={"expires": expires})
+        extend = leases.update().filter_by(replica=replica).values(expires=expires)
+        take = leases.insert().values(replica=replica, url=url, expires=expires)
+        await self._database.write(
+            lambda db: db.execute(extend).rowcount or db.execute(take).rowcount
         )
-        await self._database.write(lambda db: db.execute(upsert).rowcount)
 
     async def release(self, replica: str) -> None:
         """Along with that one go the leases that ran out long ago."""
