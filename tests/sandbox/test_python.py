@@ -3,8 +3,11 @@
 import shlex
 
 import trio
+from click.testing import CliRunner
 
 from tests.support.environment import require
+from tjagent.cli import doctor
+from tjagent.cli._checks import Doctor
 from tjagent.sandbox import chinese_font_advice, fonts
 
 PLOT = """
@@ -45,9 +48,14 @@ def test_a_plot_has_chinese_labels_with_no_font_code(shell, workspace):
     assert trio.run(workspace.read, "files/压力.png").startswith(b"\x89PNG")
 
 
-def test_the_font_to_install_is_named_when_commands_can_read_none(monkeypatch):
+def test_doctor_names_the_font_to_install_when_commands_can_read_none(monkeypatch):
     monkeypatch.setattr(fonts, "readable_paths", list)
-    assert "fonts-wqy-microhei" in chinese_font_advice()
+    every_check = Doctor.checks
+    monkeypatch.setattr(Doctor, "checks", lambda d: [c for c in every_check(d) if c == d.fonts])
+    monkeypatch.setattr(doctor, "configure_logging", lambda level: None)
+    result = CliRunner().invoke(doctor.command)
+    assert result.exit_code == 0
+    assert result.output.startswith("note  fonts:") and "fonts-wqy-microhei" in result.output
 
 
 def test_epanet_solves_a_network(shell, workspace):

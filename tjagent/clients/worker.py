@@ -30,7 +30,8 @@ from tjagent.protocol.server.tasks import (
 from tjagent.tjwater import Credential
 
 CHAT = "/api/v1/agent/chat"
-POLL_SECONDS = 15  # Only a safety net: the Server's events announce new requests.
+POLL_SECONDS = 15  # While there are requests, or the Server's events cannot be had.
+IDLE_POLL_SECONDS = 600  # Only a safety net: those events announce new requests.
 RETRY_SECONDS = 2
 RUNS_AT_ONCE = 4  # As a storm of alarms must not become a storm of model requests.
 REFRESH_LINE = f"event: {CredentialRefreshRequired.kind}".encode()
@@ -100,21 +101,29 @@ class Worker:
 
         async def listen() -> None:
             while True:
+                pause = POLL_SECONDS
                 with suppress(Refusal):
                     async with self._open("GET", WORKBENCH_EVENTS.path, project) as events:
-                        async for _ in events.aiter_bytes():
-                            ring()
-                await trio.sleep(RETRY_SECONDS)
+                        pause, lines = RETRY_SECONDS, Lines()
+                        ring()  # For what was queued before the stream opened.
+                        async for chunk in events.aiter_bytes():
+                            if any(line.startswith(b"data:") for line in lines.feed(chunk)):
+                                ring()
+                await trio.sleep(pause)
+                ring()
 
         async with trio.open_nursery() as nursery:
             nursery.start_soon(listen)
             while True:
+                pause = POLL_SECONDS
                 with _logged("could not list execution requests", project=project):
-                    for execution in await self.requests(project):
+                    if not (requests := await self.requests(project)):
+                        pause = IDLE_POLL_SECONDS
+                    for execution in requests:
                         if execution.run_id not in attended:
                             attended.add(execution.run_id)
                             nursery.start_soon(attend, execution)
-                with trio.move_on_after(POLL_SECONDS):
+                with trio.move_on_after(pause):
                     await bell.receive()
 
     async def _attend(self, project: str, execution: Execution) -> None:
