@@ -64,8 +64,8 @@ class Client:
         query = {"directory": self.directory, "limit": 10_000}
         return [s["id"] for s in (await self.request("GET", "/session", params=query))["data"]]
 
-    async def is_busy(self, session: str) -> bool:
-        return session in (await self.request("GET", "/session/active"))["data"]
+    async def busy_sessions(self) -> set[str]:
+        return set((await self.request("GET", "/session/active"))["data"])
 
     async def messages_after(self, session: str, message_id: str) -> list[Json]:
         """Oldest first."""

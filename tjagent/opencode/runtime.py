@@ -24,6 +24,7 @@ from tjagent.protocol.errors import StartupError, first_leaf
 RESTART_WAIT_SECONDS = 20
 RESTART_PAUSE_SECONDS = 1
 RECONNECT_SECONDS = 5
+WATCH_SECONDS = 3
 log = structlog.get_logger()
 
 
@@ -125,6 +126,7 @@ class Runtime:
                     raise RuntimeLost(f"OpenCode was not ready within {START_SECONDS} s.")
                 self._ready.set()
                 nursery.start_soon(connection.cache.delete_discarded)
+                nursery.start_soon(_end_dropped_turns, connection)
                 await address.exited()
                 raise RuntimeLost("OpenCode exited.")
             finally:
@@ -183,6 +185,22 @@ async def _feed(connection: _Connection, pid: int, task_status: trio.TaskStatus[
             await connection.client.read_events(EVENT_TYPES, pass_on)
         if await _pid_within_moments(connection.client) != pid:
             raise RuntimeLost("OpenCode stopped answering, or was restarted.")
+
+
+async def _end_dropped_turns(connection: _Connection) -> None:
+    """OpenCode never announces an end that it could not store, as when the disk is full."""
+    was_idle: set[Turn] = set()
+    while True:
+        await trio.sleep(WATCH_SECONDS)
+        idle: set[Turn] = set()
+        if prompted := [turn for turn in connection.turns.values() if turn.prompted]:
+            with suppress(RuntimeLost):
+                busy = await connection.client.busy_sessions()
+                idle = {turn for turn in prompted if turn.session not in busy}
+        for turn in idle & was_idle:
+            turn.post("gap")  # An end that it did store comes first, and wins.
+            turn.post("lost")
+        was_idle = idle
 
 
 async def _pid_within_moments(client: Client) -> int | None:

@@ -80,6 +80,7 @@ class Turn:
     ) -> None:
         self.session = session
         self.model = model
+        self.prompted = False
         self.succeeded = False
         self._client = client
         self._step = step
@@ -143,6 +144,7 @@ class Turn:
         self._busy = True
         body = {"id": self._prompt_id, **as_prompt(asked)}
         await self._post_again_if_cut(f"/session/{self.session}/prompt", body)
+        self.prompted = True
 
     async def receive(self) -> Happening | ToolRequest | Stepping:
         """The last is Finished or Failed."""
@@ -192,7 +194,7 @@ class Turn:
 
     async def _mend(self) -> None:
         # In this order, so that a turn which ends between the two shows its end in the messages.
-        working = await self._client.is_busy(self.session)
+        working = self.session in await self._client.busy_sessions()
         messages = await self._client.messages_after(self.session, self._prompt_id)
         self._take(*self._translator.mend(messages))
         if self._busy and messages and not working:

@@ -159,11 +159,12 @@ class Journal:
         """
         async with self._flushing:
             while entries := self._in_doubt or self._draft.take():
-                self._in_doubt = entries
+                is_retry, self._in_doubt = bool(self._in_doubt), entries
                 try:
                     await self._store(entries)
                 except Refusal as refusal:
-                    log.warning("events wait for the store", cause=refusal.message)
+                    if not is_retry:
+                        log.warning("events wait for the store", cause=refusal.message)
                     await trio.sleep(RETRY_SECONDS)
                 else:
                     self._in_doubt = []
