@@ -26,7 +26,7 @@ def _one_of(words: str) -> Json:
 _TEXT, _NUMBER = {"type": "string"}, {"type": "number"}
 _CHANGE = _object(
     "type",
-    type=_one_of("close_link set_diameter scale_demand add_demand leak pump_speed valve_setting"),
+    type=_one_of("scale_demand close_link add_demand set_diameter valve_setting"),
     id=_TEXT,
     value=_NUMBER,
 )
@@ -34,45 +34,43 @@ _QUERY = _object(
     "metric",
     "elements",
     metric=_one_of(
-        "pressure head demand level flow velocity unit_headloss energy quality elevation"
+        "pressure head demand level flow velocity unit_headloss energy quality elevation diameter "
+        "length"
     ),
     elements=_TEXT,
     hour=_NUMBER,
     aggregate=_one_of("min max mean sum"),
-    below=_NUMBER,
-    above=_NUMBER,
 )
-# A description, and a part of the tool's own arguments.
+_SOURCES = [
+    _object("source", source=_one_of("network_summary")),
+    _object("source", "ids", source=_one_of("element_properties"), ids=_TEXT),
+    _object(
+        *("source", "device_ids"),
+        source=_one_of("scada_statistics"),
+        device_ids=_TEXT,
+        start=_TEXT,
+        end=_TEXT,
+    ),
+]
+# A description, and a part of the tool's own arguments. The grammar puts required fields first.
 TOOLS: dict[str, tuple[str, Json]] = {
     "simulate_scenario": (
-        "Values from the hydraulic model, as it is or changed.",
-        _object(
-            "query",
-            changes=_CHANGE,
-            sweep=_object(
-                "change", "values", change=_CHANGE, values={"type": "array", "items": _NUMBER}
-            ),
-            quality=_one_of("age"),
-            query=_QUERY,
-        ),
+        "Simulated values, and what-if changes.",
+        _object(changes=_CHANGE, quality=_one_of("age"), query=_QUERY),
     ),
     "query_project_data": (
-        "Counts, an element's properties, or SCADA readings.",
-        _object(
-            "source",
-            source=_one_of("network_summary element_properties scada_statistics"),
-            ids=_TEXT,
-            device_ids=_TEXT,
-            start=_TEXT,
-            end=_TEXT,
-        ),
+        "How many elements there are, an element's properties, or a meter's readings on a date.",
+        {"type": "object", "anyOf": _SOURCES},
     ),
-    "isolate_segment": ("The valves that shut a pipe off.", _object("pipe_id", pipe_id=_TEXT)),
+    "isolate_segment": (
+        "The valves to close for a burst or a repair, and the customers who lose water.",
+        _object("pipe_id", pipe_id=_TEXT),
+    ),
     "check_fire_flow": (
-        "Pressure at a hydrant in a fire.",
+        "The pressure left at a hydrant in a fire.",
         _object("node_id", "flow_lps", node_id=_TEXT, flow_lps=_NUMBER, hour=_NUMBER),
     ),
-    "detect_anomalies": ("Bursts and sensor faults.", _object(start=_TEXT, end=_TEXT)),
+    "detect_anomalies": ("Find bursts and sensor faults.", _object()),
 }
 
 
@@ -94,66 +92,64 @@ def _looked_up(question: str, result: str, source: str, **fields: str) -> Exampl
 
 # The ids and values are made up, so that the evidence check marks any that the model copies.
 EXAMPLES = (
-    _looked_up("How many valves are there?", "The model has 61 valves.", "network_summary"),
+    Example("最近有异常吗？", "detect_anomalies", {}, "未发现异常。"),
+    _looked_up("一共有多少个阀门？", "阀门 61 个。", "network_summary"),
+    Example(
+        "消防栓N8在第11小时取水25 L/s，压力够吗？",
+        "check_fire_flow",
+        {"node_id": "N8", "flow_lps": 25, "hour": 11},
+        "N8 剩余压力 17.2 m。",
+    ),
     _simulated(
-        "第5小时哪根管道的流量最大？",
-        "最大流量：G18，73.4 L/s。",
-        {"metric": "flow", "elements": "pipes", "hour": 5, "aggregate": "max"},
+        "If demand were 1.4 times as high, what energy would the pumps use?",
+        "Total energy: 418 kWh.",
+        {"metric": "energy", "elements": "pumps", "aggregate": "sum"},
+        changes={"type": "scale_demand", "value": 1.4},
     ),
     Example(
-        "Pipe G52 is leaking. What must be shut?",
+        "Who loses water if we shut off pipe G52?",
         "isolate_segment",
         {"pipe_id": "G52"},
-        "Close 2 valves: K7, K9.",
+        "Close K7, K9. 14 customers lose water.",
     ),
-    _looked_up("管道G31的粗糙系数是多少？", "G31：粗糙系数 115。", "element_properties", ids="G31"),
     _simulated(
-        "What is the pressure at N40 at hour 3 if pipe G6 is closed?",
-        "Pressure at N40: 31.7 m.",
-        {"metric": "pressure", "elements": "N40", "hour": 3},
-        changes={"type": "close_link", "id": "G6"},
+        "关闭管道P977后，G6的最大流速是多少？",
+        "最高流速：G6，1.7 m/s。",
+        {"metric": "velocity", "elements": "G6", "aggregate": "max"},
+        changes={"type": "close_link", "id": "P977"},
     ),
+    _simulated(
+        "What is the water age (水龄) at J963 at hour 14?",
+        "Water age: J963, 6.8 h at hour 14.",
+        {"metric": "quality", "elements": "J963", "hour": 14},
+        quality="age",
+    ),
+    _looked_up("节点J940的标高是多少？", "J940：高程 7.5 m。", "element_properties", ids="J940"),
     _looked_up(
-        "What did sensor Q_W4 read on 9 May 2021?",
-        "Q_W4: mean 12.6 L/s.",
+        "Q_W4在2021年5月9日的平均流量是多少？",
+        "Q_W4：平均 12.6 L/s。",
         "scada_statistics",
         device_ids="Q_W4",
         start="2021-05-09",
         end="2021-05-09",
     ),
-    _simulated(
-        "水泵B3的耗电量是多少？",
-        "B3 的总能耗：418 kWh。",
-        {"metric": "energy", "elements": "B3", "aggregate": "sum"},
-    ),
-    Example(
-        "第11小时在N8取消防流量25 L/s，压力够吗？",
-        "check_fire_flow",
-        {"node_id": "N8", "flow_lps": 25, "hour": 11},
-        "N8 的剩余压力为 17.2 m。",
+    _looked_up(
+        "What size is pipe P931?", "P931: diameter 125 mm.", "element_properties", ids="P931"
     ),
     _simulated(
-        "How old is the water at N63 at hour 14?",
-        "Water age at N63: 6.8 h.",
-        {"metric": "quality", "elements": "N63", "hour": 14},
-        quality="age",
-    ),
-    Example(
-        "2021年6月2日至6月4日有没有异常？",
-        "detect_anomalies",
-        {"start": "2021-06-02", "end": "2021-06-04"},
-        "未发现异常。",
+        "第5小时哪个节点的用水量最小？",
+        "最低用水量：J918，0.4 L/s。",
+        {"metric": "demand", "elements": "junctions", "hour": 5, "aggregate": "min"},
     ),
     _simulated(
-        "用水量变为1.4倍时，节点的最低压力是多少？",
-        "最低压力：N2，19.4 m。",
-        {"metric": "pressure", "elements": "junctions", "aggregate": "min"},
-        changes={"type": "scale_demand", "value": 1.4},
+        "What is the mean pressure at junction J907?",
+        "Mean pressure: J907, 63.7 m.",
+        {"metric": "pressure", "elements": "J907", "aggregate": "mean"},
     ),
     _simulated(
-        "Which junction has the smallest head at hour 17?",
-        "Lowest head: N95, 52.3 m.",
-        {"metric": "head", "elements": "junctions", "hour": 17, "aggregate": "min"},
+        "Which pipe has the largest flow at hour 17?",
+        "Highest flow: G95, 52.3 L/s at hour 17.",
+        {"metric": "flow", "elements": "pipes", "hour": 17, "aggregate": "max"},
     ),
 )
 

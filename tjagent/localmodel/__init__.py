@@ -16,7 +16,7 @@ from tjagent.localmodel.supervisor import supervise
 from tjagent.protocol.errors import StartupError
 from tjagent.settings import Settings
 
-__all__ = ["LocalModel", "diagnose", "is_local", "open_local_model"]
+__all__ = ["LocalModel", "diagnose", "fetch_missing", "is_local", "open_local_model"]
 
 # A context costs memory from the start: 2.4 GB for this one with the default model.
 CONTEXT_TOKENS = 16_384
@@ -71,8 +71,8 @@ async def _first_that_starts(nursery: trio.Nursery, settings: Settings) -> Local
 
 async def _start(nursery: trio.Nursery, settings: Settings, name: str) -> LocalModel:
     download = DOWNLOADS.get(name)
-    if download and not download.path.exists():
-        await _fetch(download)
+    if download:
+        await fetch_missing(download)
     path = _gguf_file(str(download.path) if download else name)
     chosen = "agent_model_context_tokens" in settings.model_fields_set
     context_tokens = settings.agent_model_context_tokens if chosen else CONTEXT_TOKENS
@@ -90,7 +90,10 @@ async def _start(nursery: trio.Nursery, settings: Settings, name: str) -> LocalM
     return attrs.evolve(model, tiny=True, notice=TINY_NOTICE) if download is TINY else model
 
 
-async def _fetch(download: Download) -> None:
+async def fetch_missing(download: Download) -> None:
+    """Raises StartupError."""
+    if download.path.exists():
+        return
     _tell(f"fetching the model {download.repository} ({download.size}, once)")
     async with child.start("tjagent.localmodel.fetch", {"id": download.id}) as (_, answer):
         cause = "the download was killed" if answer is None else answer.get("error")

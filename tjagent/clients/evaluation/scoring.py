@@ -18,6 +18,7 @@ COARSEST_ROUNDING = 0.05
 # A model cannot be said to have asked for a value that lies deep in a table.
 ROWS_READ = 10
 
+_PREMISE = re.compile("hour|duration|limit")  # Such a field may match by chance.
 _SAYS_MISSING = re.compile(
     r"\b(?:no|not|none|cannot|unable|unknown|unavailable|missing|outside|only covers?)\b|n[’']t\b"
     r"|没有|无法|不存在|未找到|找不到|查不到|不在|超出|缺少|暂无|无数据|未知|不包含|未记录",
@@ -64,18 +65,23 @@ def _states(claim: Claim, item: Amount | str) -> bool:
 def is_shown(results: Sequence[Any], expected: Expected) -> bool:
     """Whether the tools' results hold all of it. They are in the units of the expected values."""
     values = [value for result in results for value in _leaves(result)]
-    numbers = [value for value in values if type(value) in (int, float)]
-    return all(
-        item in values
-        if isinstance(item, str)
-        else any(abs(number - item.value) <= item.error for number in numbers)
-        for item in expected
-    )
+
+    def holds(item: Amount | str) -> bool:
+        if isinstance(item, str):
+            return item in values
+        numbers = (value for value in values if type(value) is (float if item.unit else int))
+        return any(abs(number - item.value) <= item.error for number in numbers)
+
+    return all(map(holds, expected))
 
 
 def _leaves(value: Any) -> Iterator[Any]:
-    if isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value[:ROWS_READ]:
+    if isinstance(value, dict):
+        for key, item in value.items():
+            if not _PREMISE.search(key):
+                yield from _leaves(item)
+    elif isinstance(value, list):
+        for item in value[:ROWS_READ]:
             yield from _leaves(item)
     else:
         yield value

@@ -69,7 +69,6 @@ class Town:
         valves = {
             (("link", row["link"]), ("node", row["node"])): row["id"]
             for row in self._rows("valves.csv")
-            if row["status"] != "broken"
         }
         joints = {
             (("link", link), ("node", node))
