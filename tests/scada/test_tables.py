@@ -76,7 +76,7 @@ def test_what_is_not_read_is_reported_with_its_line(tmp_path):
         ("a.csv", "", "a.csv: The file is empty"),
         ("a.csv", "name,x\nA,1\n", "a.csv:1: The header lacks id. It has: name, x"),
         ("a.csv", "id,x\nC1,tall\n", "a.csv:2: x: 'tall' is not a number"),
-        ("a.csv", "id;x\nC1;1,234\n", "a.csv:2: x: '1,234' could be 1234 or 1.234"),
+        ("a.csv", "id\tx\nC1\t1,234\n", "a.csv:2: x: '1,234' could be 1234 or 1.234"),
         ("a.csv", "id,critical\nC1,perhaps\n", "a.csv:2: critical: 'perhaps' is neither"),
         ("a.csv", 'id,name\nC1,"Open\n' + "C2,b\n" * 3, "a.csv:2: A quote may have been left open"),
         ("a.csv", bytes(range(256)) * 4, "set `encoding` in project.toml"),

@@ -72,7 +72,8 @@ def test_a_request_must_write_the_year_first(text):
 
 
 def test_times_of_day():
-    assert parse_time_of_day("02:00-03:55") == (7200, 14100)
+    assert parse_time_of_day("02:00-03:55") == (7200, 14101)
+    assert parse_time_of_day("02:30-04:30") == (9000, 16200)
     assert parse_time_of_day("23 to 5") == (82800, 18000)
     assert parse_time_of_day("8:00") == (28800, 28860)
     with pytest.raises(Refusal, match="like 02:00-04:00"):

@@ -42,6 +42,13 @@ def decimal_mark(cells: Iterable[str]) -> DecimalMark | None:
     return "." if points > commas else None
 
 
+def reads_both_ways(cell: str) -> bool:
+    digits = _plain(cell)
+    return any(_GROUPED[mark].fullmatch(digits) for mark in ".,") and all(
+        _read(digits, mark) is not None for mark in (".", ",")
+    )
+
+
 def parse_number(cell: str, mark: DecimalMark | None = None) -> float | None:
     """None for a cell that says it has no value. Raises ValueError for anything else but a number.
 
@@ -56,7 +63,7 @@ def parse_number(cell: str, mark: DecimalMark | None = None) -> float | None:
             if mark is None and "," in digits:
                 raise AmbiguousNumber(
                     f"{cell!r} could be {with_point:g} or {with_comma:g}. "
-                    "Save it with a decimal point and no thousands separator."
+                    'Set decimal_mark = "." or "," in project.toml.'
                 )
             return with_comma if mark == "," else with_point
         if with_point is not None or with_comma is not None:

@@ -13,7 +13,7 @@ from typing import Any, Literal
 
 import attrs
 
-from tjagent.embedded.numerals import DecimalMark, decimal_mark, parse_number
+from tjagent.embedded.numerals import DecimalMark, decimal_mark, parse_number, reads_both_ways
 from tjagent.protocol.errors import Refusal
 
 MAX_FILE_BYTES = 1024**3
@@ -22,6 +22,7 @@ TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
 
 _BRACKETS = re.compile(r"\s*[(\[【]([^)\]】]*)[)\]】]\s*$")
+_UNPRINTED = re.compile(r"\x1b\[[\d;]*m|[\0-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\u200b\ufeff]")
 _YES = {"1", "1.0", "y", "yes", "true", "x", "是", "重要", "重点", "√"}
 _NO = {"0", "0.0", "n", "no", "false", "否", "不是", "普通", "一般", "×"}
 
@@ -105,6 +106,24 @@ class Sheet:
     header_line: int
     header: list[str]
     records: Iterator[Record]
+    delimiter: str = ""
+
+    def decimal_mark(
+        self, cells: Iterable[str], setting: DecimalMark | None
+    ) -> tuple[DecimalMark | None, list[Finding]]:
+        """That which the cells show; or else the setting; or else a guess, with its finding."""
+        cells, again = itertools.tee(cells)
+        if (mark := decimal_mark(cells) or setting) or self.delimiter != ";":
+            return mark, []
+        # Spreadsheets part cells with semicolons where the comma is the decimal mark.
+        if (example := next(filter(reads_both_ways, again), None)) is None:
+            return None, []
+        mark = "," if "," in example else "."
+        text = (
+            f"{example.strip()!r} was read as {parse_number(example, mark):g}. "
+            "If that is wrong, set decimal_mark in project.toml."
+        )
+        return mark, [Finding("assumed", self.name, text)]
 
 
 def read_sheets(
@@ -115,7 +134,7 @@ def read_sheets(
     Raises TableError, also while records are read.
     """
     if path.suffix.lower() in WORKBOOK_SUFFIXES:
-        sources = _worksheets(path)
+        sources, delimiter = _worksheets(path), ""
     else:
         text = read_text(path, encoding).replace("\0", "")
         delimiter = max(",;\t|", key=lambda mark: _rate_delimiter(text, mark, is_known))
@@ -125,7 +144,8 @@ def read_sheets(
         if top := list(itertools.islice(records, MAX_TITLE_LINES)):
             at = max(range(len(top)), key=lambda index: _rate_header(top[index][1], is_known))
             line, header = top[at]
-            yield Sheet(name, line, [*map(_tidy, header)], itertools.chain(top[at + 1 :], records))
+            below = itertools.chain(top[at + 1 :], records)
+            yield Sheet(name, line, [*map(tidy, header)], below, delimiter)
 
 
 @attrs.frozen
@@ -207,16 +227,16 @@ def _table(sheet: Sheet, find: Callable[[str], str | None], mark: DecimalMark | 
             findings.append(Finding("skipped", sheet.name, text, sheet.header_line))
     kept = []
     for line, cells in sheet.records:
-        if is_remark(cells) or [*map(_tidy, cells)] == sheet.header:
+        if is_remark(cells) or [*map(tidy, cells)] == sheet.header:
             continue
         if overflow := describe_overflow(sheet, cells):
             findings.append(Finding("skipped", sheet.name, overflow, line))
         else:
-            named = {name: _tidy(cells[at]) for name, at in places.items() if at < len(cells)}
+            named = {name: tidy(cells[at]) for name, at in places.items() if at < len(cells)}
             kept.append((line, named))
-    mark = mark or decimal_mark(cell for _, cells in kept for cell in cells.values())
+    mark, assumed = sheet.decimal_mark((c for _, cells in kept for c in cells.values()), mark)
     rows = [Row(sheet.name, line, cells, mark) for line, cells in kept if any(cells.values())]
-    return Table(rows, frozenset(places), findings)
+    return Table(rows, frozenset(places), findings + assumed)
 
 
 def is_remark(cells: Sequence[str]) -> bool:
@@ -233,8 +253,9 @@ def describe_overflow(sheet: Sheet, cells: Sequence[str]) -> str | None:
     return None
 
 
-def _tidy(cell: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", cell).replace("\ufeff", "").split())
+def tidy(cell: str) -> str:
+    """On one line, and with nothing that a terminal would act on."""
+    return " ".join(_UNPRINTED.sub("", unicodedata.normalize("NFC", cell)).split())
 
 
 def _check_size(path: Path, size: int) -> None:

@@ -20,6 +20,7 @@ Flags = NDArray[np.bool_]
 # Fewer readings than this do not show what is usual.
 MIN_READINGS = 24
 MIN_FROZEN_READINGS = 5
+LONGEST_WILD_RUN = 12
 # How many neighbouring steps a step in time is compared with.
 STEP_NEIGHBOURS = 15
 
@@ -136,11 +137,17 @@ def find_spikes(series: Series, normal: Floats, factor: float = 3) -> tuple[Flag
     if series.quantity == "status" or len(normal) < MIN_READINGS:
         return np.zeros(len(values), bool), values
     level: Floats = ndimage.median_filter(values, 5, mode="nearest")
-    steps = np.abs(np.diff(normal))
-    large_step = max(habitual_high(steps[steps > 0], 0.01), 3 * resolution(normal))
+    # Where spikes are many they would pass for large steps, but a running median has none.
+    smooth_step = _large_step(ndimage.median_filter(normal, 5, mode="nearest")) or np.inf
+    large_step = max(min(_large_step(normal), 5 * smooth_step), 3 * resolution(normal))
     is_flow = series.quantity in ("flow", "demand")
-    least = np.abs(level) * (0.1 if is_flow else 0.01)
-    spikes = np.abs(values - level) > least.clip(min=factor * large_step)
+    share = 0.1 if is_flow else 0.01
+    spikes = np.abs(values - level) > (share * np.abs(level)).clip(min=factor * large_step)
+    # A logger's "no value", such as -9999, may last for longer.
+    wider = ndimage.median_filter(values, 2 * LONGEST_WILD_RUN + 1, mode="nearest")
+    far = 3 * factor * max(large_step, np.ptp(np.quantile(normal, [0.1, 0.9])))
+    wild = np.abs(values - wider) > (share * np.abs(wider)).clip(min=far)
+    spikes, level = spikes | wild, np.where(ndimage.binary_dilation(wild), wider, level)
     if is_flow:  # A pump that ran or paused for a moment.
         spikes &= (level != 0) & ((values != 0) | (np.sum(normal == 0) < 10))
     return spikes, level
@@ -182,6 +189,11 @@ def find_frozen(series: Series, normal: Floats, min_seconds: float = HOUR) -> Fl
         for at in np.flatnonzero(long & (series.values[starts] == value)):
             frozen[starts[at] : starts[at] + lengths[at]] = lengths[at] >= 3 * usual_here
     return frozen
+
+
+def _large_step(values: Floats) -> float:
+    steps = np.abs(np.diff(values))
+    return habitual_high(steps[steps > 0], 0.01)
 
 
 def _is_brim_or_floor(level: float, levels: Floats, normal: Floats) -> bool:

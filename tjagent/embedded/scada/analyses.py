@@ -34,6 +34,7 @@ from tjagent.protocol.server.scada import (
 
 DEFAULT_WINDOW = 7 * DAY
 MAX_EVENTS = 500
+MAX_SIGNALS = 2000
 MAX_CANDIDATES = 10
 MAX_AREA_PIPES = 500
 MAX_SENSOR_CHANGES = 5
@@ -107,11 +108,13 @@ def locate_burst(snapshot: Snapshot, request: BurstRequest) -> BurstLocation:
             devices.append(series)
     network = snapshot.model.network
     signals = Signals.of(network, devices)
+    if len(signals.columns) > MAX_SIGNALS:
+        raise invalid(f"A burst can be located from at most {MAX_SIGNALS} devices.")
     if not signals.can_place:
         gauges = [id_ for id_, device in store.devices.items() if device.quantity == "pressure"]
         raise invalid(
-            "Locating a burst takes a pressure sensor on a junction and at least one more pressure, "
-            f"flow or level, with readings around {time_text(first)}. Pressure sensors with such "
+            "Locating a burst takes a pressure sensor on a junction and one more pressure, flow "
+            f"or level, with readings around {time_text(first)}. Pressure sensors with such "
             f"readings: {signals.gauges}. {store.describe_period(gauges)}".strip(),
             "no_scada",
         )
@@ -164,6 +167,7 @@ def _detect(snapshot: Snapshot, store: Store, start: int, end: int, notes: Notes
         end,
         model=snapshot.model,
         zones=zones,
+        rules=store.rules,
         is_real=lambda gap: is_real_gap(gap, snapshot.settings.zone),
         notes=notes,
     )
@@ -190,8 +194,14 @@ def _event(snapshot: Snapshot, store: Store, event: Event, notes: Notes) -> Anom
 
 
 def _latest_burst(snapshot: Snapshot, store: Store, end: int, notes: Notes) -> tuple[int, int]:
-    events = _detect(snapshot, store, end - DEFAULT_WINDOW, end, Notes(notes.language)).events
-    if not (starts := [event.start for event in events if event.kind == "burst"]):
+    def burst_starts(start: int) -> list[int]:
+        events = _detect(snapshot, store, start, end, Notes(notes.language)).events
+        return [event.start for event in events if event.kind == "burst"]
+
+    starts = burst_starts(end - DEFAULT_WINDOW)
+    if starts and starts[-1] < end - DEFAULT_WINDOW + HOUR:  # It was running already.
+        starts = burst_starts(end - 2 * DEFAULT_WINDOW) or starts
+    if not starts:
         raise invalid(
             f"No burst shows in the week up to {time_text(end)}. Give the `time` at which it "
             "began, such as 2024-03-31 14:30; detect_anomalies finds it in any period."

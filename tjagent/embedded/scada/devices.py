@@ -69,6 +69,9 @@ _QUANTITIES = {
     for quantity, names in _QUANTITY_NAMES.items()
     for name in (quantity, *names)
 }
+_ELEMENT_KINDS = dict.fromkeys(("pressure", "head", "level", "demand"), "node") | dict.fromkeys(
+    ("flow", "status"), "link"
+)
 _SERVED_UNITS = {"pressure": "m", "head": "m", "level": "m", "flow": "L/s", "demand": "L/s"}
 
 
@@ -103,18 +106,23 @@ class Tags:
         self._ids = dict.fromkeys(ids)
         self._by_key: dict[str, str | None] = {}
         for id_ in self._ids:
-            key = name_key(id_)
+            key = _tag_key(id_)
             self._by_key[key] = None if key in self._by_key else id_
 
     def find(self, tag: str) -> str | None:
         for name in (tag, split_unit(tag)[0]):
-            if found := name if name in self._ids else self._by_key.get(name_key(name)):
+            if found := name if name in self._ids else self._by_key.get(_tag_key(name)):
                 return found
         return None
 
     def nearest(self, tag: str) -> list[str]:
         holding = [id_ for id_ in self._ids if name_key(tag) in name_key(id_)]
         return holding[:5] or difflib.get_close_matches(tag, self._ids, 5, 0.3)
+
+
+def _tag_key(tag: str) -> str:
+    """P1_1 is not P11."""
+    return name_key(re.sub(r"(?<=\d)[\s_-]+(?=\d)", "|", tag))
 
 
 def quantity_named(name: str) -> Quantity | None:
@@ -134,12 +142,12 @@ def read_devices(snapshot: Snapshot) -> DeviceTable:
     if len(table.rows) > MAX_DEVICES:
         return DeviceTable((), (Finding("error", path.name, f"It has over {MAX_DEVICES} rows."),))
     network = snapshot.model.network
-    elements = Tags([*network.node_at, *network.link_at])
+    nodes, links = Tags(network.node_at), Tags(network.link_at)
     devices: dict[str, Device] = {}
     findings = list(table.findings)
     for row in table.rows:
         try:
-            device = _device(row, elements)
+            device = _device(row, nodes, links)
         except ValueError as error:
             findings.append(
                 row.finding("error", f"{row.text('id') or 'A row'} is left out: {error}")
@@ -148,8 +156,12 @@ def read_devices(snapshot: Snapshot) -> DeviceTable:
         if devices.setdefault(device.id, device) != device:
             text = f"{device.id} is listed twice, differently. The first row is used."
             findings.append(row.finding("error", text))
-        elif elements.find(device.element) is None:
-            text = f"The model has no {device.element!r}: {device.id} is not checked against it."
+        elif _find_element(device.element, device.quantity, nodes, links) is None:
+            kind = _ELEMENT_KINDS.get(device.quantity, "element")
+            text = (
+                f"The model has no {kind} {device.element!r}: "
+                f"{device.id} is not checked against it."
+            )
             findings.append(row.finding("assumed", text))
     findings.insert(0, Finding("read", path.name, f"{len(devices)} devices."))
     return DeviceTable(tuple(devices.values()), tuple(findings))
@@ -185,7 +197,13 @@ def _ways_to_read(tag: str) -> Iterable[tuple[str, Quantity | None]]:
                 yield name, quantity
 
 
-def _device(row: Row, elements: Tags) -> Device:
+def _find_element(name: str, quantity: Quantity, nodes: Tags, links: Tags) -> str | None:
+    kind = _ELEMENT_KINDS.get(quantity)
+    node = nodes.find(name) if kind != "link" else None
+    return node or (links.find(name) if kind != "node" else None)
+
+
+def _device(row: Row, nodes: Tags, links: Tags) -> Device:
     if not row.text("id"):
         raise ValueError("it has no id.")
     quantity = quantity_named(row.text("quantity"))
@@ -193,7 +211,7 @@ def _device(row: Row, elements: Tags) -> Device:
         known = ", ".join(_QUANTITY_NAMES)
         raise ValueError(f"its quantity {row.text('quantity')!r} is not one of {known}.")
     file_unit = "" if quantity == "status" else row.text("unit")
-    element = elements.find(row.text("element")) or row.text("element")
+    element = _find_element(row.text("element"), quantity, nodes, links) or row.text("element")
     device = Device(
         row.text("id"), element, quantity, _SERVED_UNITS.get(quantity, file_unit), file_unit
     )

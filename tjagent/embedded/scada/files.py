@@ -9,7 +9,7 @@ from pathlib import Path
 import attrs
 import numpy as np
 
-from tjagent.embedded.numerals import AmbiguousNumber, DecimalMark, decimal_mark, parse_number
+from tjagent.embedded.numerals import AmbiguousNumber, DecimalMark, parse_number
 from tjagent.embedded.projects.settings import ProjectSettings
 from tjagent.embedded.scada.date_order import settle_order
 from tjagent.embedded.scada.devices import Device, Tags
@@ -26,6 +26,7 @@ from tjagent.embedded.tables import (
     name_key,
     read_sheets,
     split_unit,
+    tidy,
 )
 from tjagent.hydraulics.readings import Floats, Ints
 from tjagent.protocol.server.scada import MAX_DEVICES
@@ -40,6 +41,10 @@ _STATUS_WORDS = dict.fromkeys(
 ) | dict.fromkeys(
     ("off", "closed", "close", "stop", "stopped", "false", "no", "关", "关闭", "停", "停止", "否"),
     0.0,
+)
+_SUMMARY_WORDS = frozenset(
+    {"total", "totals", "sum", "average", "avg", "mean", "min", "minimum", "max", "maximum"}
+    | {"合计", "总计", "小计", "累计", "平均", "平均值", "最大", "最大值", "最小", "最小值"}
 )
 _WITH_UNIT = re.compile(r"(.*?\d)\s*([^\d\s.,)-].*)")
 
@@ -99,9 +104,9 @@ class _SheetReader:
         sheet = self._sheet
         records = self._whole_records()
         first = list(itertools.islice(records, 20))
-        layout = find_layout(sheet, first, self._tags)
-        records = itertools.chain(first, records)
-        while chunk := list(itertools.islice(records, CELLS_AT_ONCE // len(sheet.header) + 1)):
+        layout = find_layout(sheet, first, self._tags, self._devices)
+        stamped = layout.stamped(itertools.chain(first, records))
+        while chunk := list(itertools.islice(stamped, CELLS_AT_ONCE // len(sheet.header) + 1)):
             self._read_chunk(chunk, layout)
         if not self._row_count:
             fault = next(iter(self._notes.values()), None)
@@ -133,8 +138,8 @@ class _SheetReader:
             else:
                 yield line, (cells + [""] * width)[:width]
 
-    def _read_chunk(self, chunk: list[Record], layout: Layout) -> None:
-        texts = [layout.stamp(cells) for _, cells in chunk]
+    def _read_chunk(self, stamped: list[tuple[str, Record]], layout: Layout) -> None:
+        texts, chunk = [text for text, _ in stamped], [record for _, record in stamped]
         stamp_of = {text: read_stamp(text, self._settings.zone) for text in set(texts)}
         stamps = np.array([stamp_of[text] for text in texts], np.int64)
         timed = stamps.max(axis=1) > NO_TIME
@@ -145,15 +150,21 @@ class _SheetReader:
             return
         lines = np.array([line for line, _ in chunk])
         columns = list(zip(*(cells for _, cells in chunk), strict=True))
-        groups = list(self._groups(columns, layout))
+        groups = list(self._groups(columns, lines, layout))
         if self._mark is None:
             numbers = [cells for *_, cells in groups]
             in_order = zip(*numbers, strict=True) if layout.tag is None else numbers
-            self._mark = decimal_mark(itertools.chain.from_iterable(in_order))
+            self._mark, assumed = self._sheet.decimal_mark(
+                itertools.chain.from_iterable(in_order), self._settings.decimal_mark
+            )
+            self._notes |= {finding.text: finding for finding in assumed}
         for device, unit, rows, cells in groups:
             factor = self._factor(device, unit)
             values = self._numbers(cells, lines[rows], device, factor)
             present = np.abs(values) < MAX_READING
+            for at in np.flatnonzero(~present & ~np.isnan(values)):
+                text = f"{device.id}: {cells[at][:40]!r} is too large to be a reading."
+                self._skip("cells with no number", text, int(lines[rows[at]]))
             part = (rows[present] + self._row_count, values[present] * factor)
             self._values.setdefault(device.id, []).append(part)
         self._stamps.append(stamps[timed])
@@ -164,14 +175,16 @@ class _SheetReader:
         line, cells = record
         if is_remark(cells) or [cell.strip() for cell in cells] == self._sheet.header:
             return
-        if is_first and not any(re.match(r"\s*-?\d", cell) for cell in cells):
-            self._units_row = [cell.strip(" ()[]") for cell in cells]
+        if any(name_key(cell).rstrip(":") in _SUMMARY_WORDS for cell in (stamp, *cells[:2])):
+            self._notes["summary"] = Finding("skipped", self._sheet.name, "A summary row.", line)
+        elif is_first and not any(re.match(r"\s*-?\d", cell) for cell in cells):
+            self._units_row = [tidy(cell).strip("()[]（）") for cell in cells]
         else:
             text = f"{stamp[:40]!r} is not a date and time like 2024-03-31 14:30."
             self._skip("rows with no time", text, line)
 
     def _groups(
-        self, columns: list[Sequence[str]], layout: Layout
+        self, columns: list[Sequence[str]], lines: Ints, layout: Layout
     ) -> Iterator[tuple[Device, str, Ints, Sequence[str]]]:
         """Each known device with the unit that the sheet gives it, its rows, and their cells."""
         if layout.tag is None or layout.value is None:
@@ -186,7 +199,10 @@ class _SheetReader:
         for row, key in enumerate(zip(columns[layout.tag], units, strict=False)):
             rows_of[key].append(row)
         for (tag, unit), rows in rows_of.items():
-            if found := self._device(tag.strip(), unit.strip()):
+            if not tag.strip():
+                for row in rows:
+                    self._skip("rows with no tag", "The row has no tag.", int(lines[row]))
+            elif found := self._device(tidy(tag), tidy(unit)):
                 yield *found, np.array(rows), [columns[layout.value][row] for row in rows]
 
     def _device(self, tag: str, unit: str) -> tuple[Device, str] | None:
@@ -248,13 +264,19 @@ class _SheetReader:
 
     def _closing_findings(self, layout: Layout) -> Iterator[Finding]:
         sheet = self._sheet
-        unused = [*self._unknown]
+        unused = [*self._unknown, *(sheet.header[at] for at in layout.repeats)]
         if layout.tag is not None:
             unused += [sheet.header[at] for at in layout.others]
         if unused:
             names = ", ".join(unused[:20]) + (f" and {len(unused) - 20} more" * (len(unused) > 20))
             text = f"No known device, so never analysed: {names}."
             yield Finding("skipped", sheet.name, text, sheet.header_line)
+        if self._devices and not self._values:
+            text = (
+                "None of its tags is in devices.csv. The header needs `time` and a column for "
+                "each tag, or `time,tag,value`."
+            )
+            yield Finding("error", sheet.name, text, sheet.header_line)
         yield from sorted(self._notes.values(), key=lambda finding: finding.line or 0)
         for kind, count in self._skips.items():
             if count > FINDINGS_OF_A_KIND:

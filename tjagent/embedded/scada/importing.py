@@ -67,16 +67,18 @@ def digest(*parts: object) -> str:
 def list_sources(snapshot: Snapshot, devices: Sequence[Device]) -> list[Source]:
     """In order of name. Hidden files and Excel's lock files are not data."""
     settings = snapshot.settings
-    basis = digest(devices, settings.time_zone, settings.encoding, settings.date_order)
+    basis = digest(
+        devices, str(settings.zone), settings.encoding, settings.date_order, settings.decimal_mark
+    )
     folders = snapshot.folder.glob("[sS][cC][aA][dD][aA]") if snapshot.folder else ()
     sources = []
     for path in sorted(path for folder in folders for path in folder.glob("*")):
         if not path.name.startswith((".", "~$")):
             with contextlib.suppress(FileNotFoundError):  # Moved away just now.
                 stat = path.stat()
-                sources.append(
-                    Source(path, digest(basis, path.name, stat.st_size, stat.st_mtime_ns))
-                )
+                # A copy may keep the size and modification time of the file that it replaces.
+                version = stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
+                sources.append(Source(path, digest(basis, path.name, version)))
     return sources
 
 

@@ -1,13 +1,13 @@
 """Where a SCADA sheet keeps its times, tags and values."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import UTC
 
 import attrs
 
-from tjagent.embedded.scada.devices import TAG_HEADINGS, UNIT_HEADINGS, Tags
+from tjagent.embedded.scada.devices import TAG_HEADINGS, UNIT_HEADINGS, Device, Tags
 from tjagent.embedded.scada.times import NO_TIME, read_stamp
-from tjagent.embedded.tables import Record, Sheet, bad_file, heading_finder
+from tjagent.embedded.tables import Record, Sheet, bad_file, heading_finder, split_unit
 
 find_heading = heading_finder(
     {
@@ -36,16 +36,24 @@ class Layout:
     value: int | None
     unit: int | None
     others: tuple[int, ...]
+    repeats: tuple[int, ...]  # Columns for a device that has a better one.
 
-    def stamp(self, cells: Sequence[str]) -> str:
-        if len(self.time) == 1:
-            return cells[self.time[0]]
-        day, clock = (cells[at].strip() for at in self.time)
-        # Excel's date cells come with a midnight.
-        return clock if len(clock) > 13 else f"{day.removesuffix(' 00:00:00')} {clock}"
+    def stamped(self, records: Iterable[Record]) -> Iterator[tuple[str, Record]]:
+        """A date that is written once, as in a merged cell, holds for the clock times below it."""
+        day = ""
+        for record in records:
+            if len(self.time) == 1:
+                yield record[1][self.time[0]], record
+                continue
+            written, clock = (record[1][at].strip() for at in self.time)
+            # Excel's date cells come with a midnight.
+            day = written.removesuffix(" 00:00:00") or day
+            yield clock if len(clock) > 15 or not (written or clock) else f"{day} {clock}", record
 
 
-def find_layout(sheet: Sheet, first: Sequence[Record], tags: Tags) -> Layout:
+def find_layout(
+    sheet: Sheet, first: Sequence[Record], tags: Tags, devices: Mapping[str, Device]
+) -> Layout:
     """Raises TableError."""
     roles: dict[str, list[int]] = {}
     for at, heading in enumerate(sheet.header):
@@ -60,8 +68,24 @@ def find_layout(sheet: Sheet, first: Sequence[Record], tags: Tags) -> Layout:
         tag = max(roles["tag"], key=lambda at: sum(bool(tags.find(c[at])) for _, c in first))
         value, unit = roles["value"][0], roles.get("unit", [None])[0]
     used = {*time, tag, value, unit}
-    others = tuple(at for at, heading in enumerate(sheet.header) if heading and at not in used)
-    return Layout(time, tag, value, unit, others)
+    others = [at for at, heading in enumerate(sheet.header) if heading and at not in used]
+    repeats = _repeats(sheet.header, others, tags, devices)
+    return Layout(time, tag, value, unit, tuple(at for at in others if at not in repeats), repeats)
+
+
+def _repeats(
+    header: Sequence[str], columns: Sequence[int], tags: Tags, devices: Mapping[str, Device]
+) -> tuple[int, ...]:
+    """Beside `P1` or `P1 (kPa)`, a column such as `P1 (quality)` holds no readings."""
+    fitting, doubtful = set(), {}
+    for at in columns:
+        if id_ := tags.find(header[at]):
+            unit = split_unit(header[at])[1]
+            if header[at] == id_ or unit is None or devices[id_].factor_from(unit):
+                fitting.add(id_)
+            else:
+                doubtful[at] = id_
+    return tuple(at for at, id_ in doubtful.items() if id_ in fitting)
 
 
 def _column_of_times(sheet: Sheet, first: Sequence[Record]) -> tuple[int]:

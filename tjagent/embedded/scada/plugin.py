@@ -61,7 +61,8 @@ def check(snapshot: Snapshot) -> list[Finding]:
     findings = list(store.findings)
     if store.period(store.devices):
         findings += _check_readings(snapshot, store)
-    if store.manifest.unknown_tags and snapshot.file("devices.csv") is None:
+    has_fault = any(finding.kind == "error" for finding in read_devices(snapshot).findings)
+    if store.manifest.unknown_tags and not store.devices and not has_fault:
         findings.append(_draft(snapshot, store.manifest.unknown_tags))
     return findings
 
@@ -90,7 +91,7 @@ def _draft(snapshot: Snapshot, tags: list[str]) -> Finding:
     # A spreadsheet would run a cell that begins like a formula.
     rows = [row for row in rows if not any(cell.startswith(tuple("=+-@")) for cell in row)]
     if not rows:
-        text = "There is none, and no tag names an element. Write it as id,element,quantity,unit."
+        text = "No device is listed, and no tag names an element. Write id,element,quantity,unit."
         return Finding("skipped", "devices.csv", text)
     draft = io.StringIO()
     csv.writer(draft, lineterminator="\n").writerows([("id", "element", "quantity", "unit"), *rows])
@@ -102,7 +103,7 @@ def _draft(snapshot: Snapshot, tags: list[str]) -> Finding:
             file.write(draft.getvalue())
             where = f" (also in {DRAFT_NAME})"
     text = (
-        "There is none, so no reading is used yet. Check this draft"
+        "No device is listed, so no reading is used yet. Check this draft"
         f"{where}, fill in the units, and save it as devices.csv:\n{draft.getvalue().rstrip()}"
     )
     return Finding("skipped", "devices.csv", text)

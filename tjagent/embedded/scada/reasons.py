@@ -14,7 +14,7 @@ def reason(event: Event, value: str, expected: str, leak: str) -> Text:
         case "own", "frozen":
             hours = f"{(event.end - event.start) / HOUR:.4g}"
             return (
-                f"{first} stayed at exactly {value} for {hours} h, far longer than it usually does.",
+                f"{first} stayed at exactly {value} for {hours} h, far longer than is usual.",
                 f"{first} 连续 {hours} 小时保持 {value} 不变，远超平常。",
             )
         case "own", _:
@@ -42,7 +42,8 @@ def reason(event: Event, value: str, expected: str, leak: str) -> Text:
             return (
                 f"{first} reached {value}, but {others[0]} shows no switching, which the model's "
                 f"control asks for at {expected}.",
-                f"{first} 已达 {value}，按模型的控制规则应在 {expected} 时切换，但 {others[0]} 未动作。",
+                f"{first} 已达 {value}，按模型的控制规则应在 {expected} 时切换，"
+                f"但 {others[0]} 未动作。",
             )
     return _departure(event, value, expected, leak)
 

@@ -33,6 +33,7 @@ class Store:
     devices: Mapping[str, Device]
     findings: tuple[Finding, ...]
     manifest: Manifest
+    rules: CleaningRules
     _columns: Mapping[str, np.ndarray]
 
     def series(self, device_id: str, *, cleaned: bool = False) -> Series:
@@ -76,7 +77,7 @@ class Store:
         if len(errors) > MAX_WARNINGS:
             warnings.append(f"`tjagent check` lists {len(errors) - MAX_WARNINGS} more faults.")
         if self.manifest.unknown_tags and not self.devices and not errors:
-            warnings.append("There is no devices.csv. `tjagent check` drafts one.")
+            warnings.append("No device is listed in devices.csv. `tjagent check` drafts the list.")
         if self.manifest.unreadable:
             warnings.append(
                 f"SCADA rows or cells that could not be read: {self.manifest.unreadable}. "
@@ -148,7 +149,7 @@ def _open(snapshot: Snapshot, rules: CleaningRules) -> Store:
         manifest = Manifest.model_validate_json((merged / "manifest.json").read_bytes())
         columns = {name: _mapped(merged / name, dtype) for name, dtype in COLUMNS.items()}
     devices = {device.id: device for device in table.devices}
-    return Store(devices, (*table.findings, *manifest.findings), manifest, columns)
+    return Store(devices, (*table.findings, *manifest.findings), manifest, rules, columns)
 
 
 def _mapped(path: Path, dtype: type) -> np.ndarray:

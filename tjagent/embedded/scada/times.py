@@ -73,13 +73,16 @@ def parse_time(text: str, zone: tzinfo, name: str = "time", *, end_of_day: bool 
 
 
 def parse_time_of_day(text: str) -> tuple[int, int]:
-    """Seconds after midnight: from, and up to but without. One time means its minute."""
+    """Seconds after midnight: from, and up to but without. One time means its minute.
+
+    02:00-04:00 is two hours, while 02:00-03:55 names its last reading: both mean the same.
+    """
     if match := _TIME_OF_DAY.fullmatch(unicodedata.normalize("NFKC", text).strip()):
         hour, minute, last_hour, last_minute = (int(part or 0) for part in match.groups())
         start = hour * HOUR + minute * 60
         end = last_hour * HOUR + last_minute * 60 if match[3] else start + 60
         if max(minute, last_minute) < 60 and start < DAY and end <= DAY and start != end:
-            return start, end
+            return start, end + bool(match[3] and (end - start) % HOUR)
     raise invalid(f"time_of_day: {text!r} is not like 02:00-04:00, 08:00 or night.")
 
 

@@ -17,6 +17,7 @@ from tjagent.hydraulics.anomalies.zones import Zone, find_zones
 from tjagent.hydraulics.model import Model
 from tjagent.hydraulics.notes import Notes
 from tjagent.hydraulics.readings import DAY, HOUR, Gap, Series
+from tjagent.protocol.server.scada import CleaningRules
 
 HISTORY_DAYS = 366
 OLDEST_HISTORY = 3 * 366 * DAY
@@ -38,6 +39,7 @@ def detect(
     *,
     model: Model,
     zones: Sequence[Zone],
+    rules: CleaningRules,
     is_real: Callable[[Gap], bool],
     notes: Notes,
 ) -> Detection:
@@ -60,7 +62,7 @@ def detect(
         for gap in filter(is_real, unusual_gaps(device, learn_until, start, end)):
             silent[gap.start, gap.end].append(device.id)
         if len(device) and device.times[-1] >= start:
-            part, faults = sound_part(device, learn_until, start)
+            part, faults = sound_part(device, learn_until, start, rules)
             events += faults
             sound += [part] if len(part) else []
 

@@ -5,6 +5,7 @@ import numpy as np
 from tjagent.hydraulics.anomalies.events import Event
 from tjagent.hydraulics.readings import (
     DAY,
+    HOUR,
     Gap,
     Series,
     find_frozen,
@@ -13,18 +14,21 @@ from tjagent.hydraulics.readings import (
     habitual_high,
     runs_of,
 )
+from tjagent.protocol.server.scada import CleaningRules
 
 # A device that had been silent for longer before the window is out of use, and no news.
 MAX_SILENCE = 7 * DAY
 
 
-def sound_part(series: Series, learn_until: int, start: int) -> tuple[Series, list[Event]]:
+def sound_part(
+    series: Series, learn_until: int, start: int, rules: CleaningRules
+) -> tuple[Series, list[Event]]:
     """The readings that are neither frozen nor spikes, and the events of the others."""
     normal = series.values[series.times < learn_until]
     frozen = np.zeros(len(series), bool)
     for rows in (series.times < start, series.times >= start):  # Each may be rounded differently.
-        frozen[rows] = find_frozen(series.select(rows), normal)
-    spikes, level = find_spikes(series, normal)
+        frozen[rows] = find_frozen(series.select(rows), normal, rules.frozen_hours * HOUR)
+    spikes, level = find_spikes(series, normal, rules.spike_factor)
     spikes &= ~frozen
     events = [
         Event(

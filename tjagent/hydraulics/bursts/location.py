@@ -35,7 +35,7 @@ class Location:
     significant: bool
     area: Ints  # The pipes that fit about as well as the best.
     radius_m: float
-    changes: list[tuple[Series, float]]  # The sensors that stood out most come first.
+    changes: list[tuple[Series, float]]  # The sensors that show it best come first.
 
 
 def locate(
@@ -118,7 +118,7 @@ def _place(signals: Signals, probe: Probe, chosen: Contrast, row: int, time: int
     reach = np.maximum(reach[network.starts[area]], reach[network.ends[area]])
 
     by_chance = _by_chance(chosen, of_pipes[:: len(pipes) // ONSET_RESPONSES + 1], whitener)
-    standing_out = np.argsort(-np.abs(step) / np.sqrt(np.diag(chosen.spread)))
+    standing_out = np.argsort(-step * of_pipes[order[0]] / np.diag(chosen.spread))
     return Location(
         time=time,
         pipes=pipes[order],

@@ -37,7 +37,9 @@ def model_day(model: Model, signals: Signals, interval: int) -> Table:
         rows = []
         with contextlib.suppress(SolverStopped):
             rows += (signals.read(engine) for now in engine.steps(DAY, stops) if now in stops)
-    return Table(np.array(stops[: len(rows)]), np.array(rows), interval)
+    return Table(
+        interval * np.arange(len(rows)), np.reshape(rows, (-1, len(signals.columns))), interval
+    )
 
 
 @contextlib.contextmanager

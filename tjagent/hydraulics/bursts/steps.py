@@ -11,6 +11,7 @@ from tjagent.hydraulics.readings import DAY, Flags, Floats, Ints, Series
 HISTORY = 21 * DAY
 MIN_HABIT_DAYS = 3
 SHORTEST_INTERVAL = 60
+MAX_CELLS = 8_000_000
 
 
 @attrs.frozen(eq=False)
@@ -34,6 +35,7 @@ def tabulate(columns: Sequence[Series], first: int, last: int) -> Table:
     recent = [column.between(first - HISTORY, last) for column in columns]
     interval = max(SHORTEST_INTERVAL, int(np.median([column.step for column in recent])))
     anchor = max(recent, key=len).times
+    interval *= 1 + int(last - anchor[0]) // interval * len(columns) // MAX_CELLS
     rows = np.arange((anchor[0] - anchor[-1]) // interval, (last - anchor[-1]) // interval + 1)
     times = anchor[-1] + interval * rows
     return Table(times, np.column_stack([column.at(times) for column in recent]), interval)

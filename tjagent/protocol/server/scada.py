@@ -140,7 +140,7 @@ class StatisticsRequest(Arguments):
     start: Time | None = None
     end: Time | None = None
     time_of_day: Time | None = Field(
-        None, description="`02:00-04:00` (the end left out), one time, or `night`"
+        None, description="`02:00-04:00` (whole hours leave out the end), one time, or `night`"
     )
     per: Literal["all", "day"] = "all"
     field: ValueField = "monitored_value"
@@ -239,7 +239,9 @@ class BurstLocation(AnalysisResult):
     time: str = Field(description="The first sample that was taken to show the burst")
     significant: bool = Field(description="Whether the change stands out from the noise")
     search_area: SearchArea
-    sensors: list[SensorChange] = Field(description="Those that moved most")
+    sensors: list[SensorChange] = Field(
+        description="Those that show it best. A level's change is that of the flow into its tank"
+    )
 
 
 SCADA_DEVICES = Operation(
