@@ -51,5 +51,6 @@ export async function exchange(path, { body, headers, ...options }) {
   if (response.ok) return response;
   // A proxy's error page is not our JSON.
   const refusal = await response.json().catch(() => null);
-  throw new ApiError(response.status, refusal?.message ?? `HTTP ${response.status}`);
+  const trace = response.status === 500 && refusal?.trace_id ? ` (${refusal.trace_id})` : "";
+  throw new ApiError(response.status, (refusal?.message ?? `HTTP ${response.status}`) + trace);
 }

@@ -5,6 +5,7 @@ import { effect, signal } from "@preact/signals-core";
 import { CHAT, get, post, request } from "../api/client.js";
 import { Resource } from "../api/resource.js";
 import { clearResults } from "../map/commands.js";
+import { project } from "../project.js";
 import { address, addressed } from "../ui/address.js";
 import { Conversation } from "./conversation.js";
 
@@ -39,6 +40,8 @@ export function openSession(id) {
   background = others.filter((other) => other.busy.value).slice(-MAX_IN_BACKGROUND);
   for (const other of others) if (!background.includes(other)) other.close();
 
+  // The first screen's examples name the day of the latest readings.
+  if (id === null && left.id.value !== null) project.load();
   current.value = resumed ?? new Conversation(id);
   current.value.isShown = true;
   resumed?.drawResults();

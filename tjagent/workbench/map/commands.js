@@ -109,7 +109,7 @@ function put(slot, overlay) {
     if (slot === overlays.analysis) overlays.located.value = null;
     slot.value = overlay;
   });
-  if (overlay) frame(elementsOf(overlay));
+  if (overlay) frame(overlay.focus ?? elementsOf(overlay));
 }
 
 /** @param {typeof overlays.analysis} slot @param {Overlay} overlay @param {string[]} ids */

@@ -1,53 +1,16 @@
-// What floats over the map: the search, the colouring with its time slider, zoom, and a tooltip.
+// What floats over the map: the colouring with its time slider, the readings, zoom, and a tooltip.
 
 /** @import { Colouring } from "./colouring.js" */
-/** @import { Element, Network } from "./network.js" */
-import { computed, signal } from "@preact/signals-core";
+/** @import { Network } from "./network.js" */
 import { html, nothing } from "lit-html";
 import { formatHour, formatValue } from "../ui/format.js";
 import { icon } from "../ui/icons.js";
 import { say } from "../ui/preferences.js";
-import { Suggestions } from "../ui/suggestions.js";
 import { iconButton, inputValue } from "../ui/widgets.js";
 import { colouring, hour, isFetching, metric, playing } from "./colouring.js";
-import { reveal } from "./commands.js";
 import { readingsWanted } from "./readings.js";
-import { network } from "./state.js";
-import { kindName, symbolView } from "./symbols.js";
+import { elementName, symbolView } from "./symbols.js";
 import { frame, hovered, zoomBy } from "./view.js";
-
-const MAX_MATCHES = 8;
-
-const query = signal("");
-const matches = computed(() =>
-  query.value.trim() ? (network.data?.search(query.value.trim(), MAX_MATCHES) ?? []) : [],
-);
-const suggestions = new Suggestions("matches", matches, (element) => {
-  query.value = "";
-  reveal(element);
-});
-
-export function searchView() {
-  const label = say("Find by id", "按编号查找");
-  const onInput = (/** @type {Event} */ event) => {
-    query.value = inputValue(event);
-    suggestions.open();
-  };
-  const isFruitless = suggestions.isOpen && query.value.trim() && !matches.value.length;
-  return html`<div class="search floating">
-    ${icon("search")}
-    <input id="search" role="combobox" autocomplete="off" spellcheck="false" placeholder=${label} aria-label=${label}
-      aria-expanded=${Boolean(suggestions.active)} aria-controls=${suggestions.id} aria-activedescendant=${suggestions.activeId}
-      .value=${query.value} @input=${onInput} @focus=${() => suggestions.open()} @blur=${() => suggestions.close()}
-      @keydown=${(/** @type {KeyboardEvent} */ event) => suggestions.handleKey(event)} />
-    ${suggestions.view(label, elementName)}
-    ${isFruitless ? html`<p class="suggestions empty" role="status">${say("No element has such an id.", "没有此编号的元素。")}</p>` : nothing}
-  </div>`;
-}
-
-/** @param {Element} element */
-const elementName = ({ id, kind }) =>
-  html`${symbolView(kind)}<b>${id}</b><small>${kindName(kind)}</small>`;
 
 export function metricView() {
   /** @type {[typeof metric.value, string][]} */

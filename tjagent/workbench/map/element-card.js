@@ -13,10 +13,12 @@ import { commandLine, commands } from "../chat/catalogue.js";
 import { ask, write } from "../chat/composer.js";
 import { figureView } from "../figures/figure.js";
 import { displayUnit } from "../project.js";
+import { formatHour, formatValue } from "../ui/format.js";
 import { icon } from "../ui/icons.js";
 import { showPane } from "../ui/panes.js";
 import { say } from "../ui/preferences.js";
 import { button, iconButton, submitted, whenLoaded } from "../ui/widgets.js";
+import { colouring } from "./colouring.js";
 import { propertiesView, termFor } from "./properties.js";
 import { selected } from "./state.js";
 import { kindName, symbolView } from "./symbols.js";
@@ -37,11 +39,17 @@ selected.subscribe((element) => {
 
 /** @param {Element} element */
 async function propertiesOf({ id, kind, properties }) {
-  if (kind === "sensor")
-    return { element: properties.element, quantity: termFor(properties.quantity) };
+  if (kind === "sensor") return { element: properties.element, quantity: properties.quantity };
+  const own = (await lookUp(kind, [id])).at(0)?.properties ?? {};
+  const customers = Array.isArray(own.customers) ? await lookUp("customer", own.customers) : [];
+  return { ...own, customers: customers.map((it) => it.properties.name ?? it.id) };
+}
+
+/** @param {string} kind @param {string[]} ids */
+async function lookUp(kind, ids) {
   /** @type {Elements} */
-  const { elements } = await post("/api/v1/network/elements", { ids: [id] });
-  return elements.find(({ type }) => type === kind)?.properties ?? {};
+  const { elements } = await post("/api/v1/network/elements", { ids });
+  return elements.filter(({ type }) => type === kind);
 }
 
 /** @param {Element} element @returns {Promise<Plot | null>} */
@@ -97,10 +105,23 @@ export function elementCardView() {
     </header>
     <div class="card-body">
       <div class="actions">${actionsView(element)}</div>
+      ${colouredValueView(element)}
       ${whenLoaded(properties, propertiesView)}
       ${whenLoaded(history, (chart) => (chart ? figureView(chart) : nothing))}
     </div>
   </section>`;
+}
+
+/** Its value at the slider's hour, which a finger cannot get by hovering. @param {Element} element */
+function colouredValueView(element) {
+  const shown = colouring.value;
+  const value = shown?.values.get(element);
+  if (!shown || value === undefined) return nothing;
+  const time = formatHour((shown.start_clock_h + shown.hour) % 24);
+  return html`<dl class="properties coloured">
+    <dt>${termFor(shown.metric)} · ${time}</dt>
+    <dd>${formatValue(value, shown.unit)}</dd>
+  </dl>`;
 }
 
 /** @param {string} line */
@@ -122,7 +143,7 @@ function actionsView({ id, kind }) {
       button("valve", say("Isolate", "关阀隔离"), () => run(commandLine("isolate", "pipe_id", id))),
     isLink &&
       has("close") &&
-      button("skipped", say("Close it", "模拟关闭"), () => run(commandLine("close", "id", id))),
+      button("skipped", say("Try closing", "模拟关闭"), () => run(commandLine("close", "id", id))),
     kind === "junction" && has("fire") && fireFlowView(id),
     kind === "sensor" &&
       has("stats") &&

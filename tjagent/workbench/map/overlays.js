@@ -8,10 +8,29 @@
 /** @import { Element, Network } from "./network.js" */
 import { displayValue } from "../project.js";
 import { formatValue } from "../ui/format.js";
+import { say } from "../ui/preferences.js";
 
 const MAX_CAPTIONS = 12;
 
 /** @typedef {[english: string, chinese: string]} Words */
+
+/** @type {[DeviceMark["severity"], Words][]} */
+const SEVERITIES = [
+  ["normal", ["Normal", "正常"]],
+  ["warning", ["Warning", "预警"]],
+  ["critical", ["Critical", "严重"]],
+];
+
+/** @type {Record<scada.AnomalyEvent["kind"], Words>} */
+const ANOMALIES = {
+  burst: ["burst", "疑似爆管"],
+  night_flow_rise: ["night flow", "夜间流量上升"],
+  contradiction: ["contradiction", "读数矛盾"],
+  drift: ["drift", "漂移"],
+  frozen: ["frozen", "读数冻结"],
+  gap: ["gap", "缺测"],
+  spike: ["spike", "尖峰"],
+};
 
 /**
  * Elements that are drawn alike, and their line in the legend.
@@ -28,12 +47,13 @@ const MAX_CAPTIONS = 12;
  * @typedef {object} Overlay
  * @property {Words} title
  * @property {Group[]} groups
+ * @property {Element[]} [focus] What to bring into view, if not all of it.
  * @property {string} [scenarioId] The analysis whose pressures and flows belong with it.
  */
 
 /**
  * @param {Group["style"]} style
- * @param {"normal" | "warning" | "critical" | "selected" | "pump" | "sensor" | "ink" | "muted"} colour
+ * @param {"normal" | "warning" | "critical" | "selected" | "pump" | "source" | "ink" | "muted"} colour
  * @param {Words} label @param {Element[]} elements @param {Group["caption"]} [caption]
  * @returns {Group}
  */
@@ -189,13 +209,14 @@ function fireFlow(
 
 /** @param {Network} network @param {scada.Anomalies} result */
 function anomalies(network, { events }) {
-  const marks = events.flatMap(({ device_ids, severity }) =>
-    device_ids.map((device_id) => ({ device_id, severity, value: null, unit: null })),
+  const marks = events.flatMap(({ device_ids, severity, kind }) =>
+    device_ids.map((device_id) => ({ device_id, severity, kind })),
   );
-  return {
-    ...deviceOverlay(network, marks),
-    title: /** @type {Words} */ (["Anomalous sensors", "异常监测点"]),
+  const caption = (/** @type {Element} */ { id }) => {
+    const kinds = new Set(marks.flatMap((mark) => (mark.device_id === id ? mark.kind : [])));
+    return `${id} · ${[...kinds].map((kind) => say(...ANOMALIES[kind])).join(", ")}`;
   };
+  return overlay(["Anomalous sensors", "异常监测点"], severityGroups(network, marks, caption));
 }
 
 /** @param {Network} network @param {scada.BurstLocation} result */
@@ -206,29 +227,18 @@ function burst(network, { candidates, search_area, sensors }) {
     changes,
     (it) => `${it.change > 0 ? "+" : ""}${formatValue(it.change, it.unit)}`,
   );
-  return overlay(
-    ["Burst location", "爆管定位"],
-    [
-      group(
-        "area",
-        "warning",
-        ["Search area", "排查范围"],
-        network.linksNamed(search_area.pipe_ids),
-      ),
-      group("line", "warning", ["Other candidates", "其他候选管段"], pipes.slice(1)),
-      group("line", "critical", ["Likeliest pipe", "最可能的管段"], pipes.slice(0, 1), byId),
-      group(
-        "pin",
-        "pump",
-        ["Sensors that moved", "读数变化的监测点"],
-        network.named(
-          changes.map(({ id }) => id),
-          ["sensor"],
-        ),
-        change,
-      ),
-    ],
+  const area = network.linksNamed(search_area.pipe_ids);
+  const moved = network.named(
+    changes.map(({ id }) => id),
+    ["sensor"],
   );
+  const groups = [
+    group("area", "warning", ["Search area", "排查范围"], area),
+    group("pin", "pump", ["Sensors that moved", "读数变化的监测点"], moved, change),
+    group("line", "warning", ["Other candidates", "其他候选管段"], pipes.slice(1)),
+    group("line", "critical", ["Likeliest pipe", "最可能的管段"], pipes.slice(0, 1), byId),
+  ];
+  return { ...overlay(["Burst location", "爆管定位"], groups), focus: [...area, ...pipes] };
 }
 
 /** By the tool that made the analysis. @type {Record<string, (network: Network, result: any, request: any) => Overlay>} */
@@ -248,35 +258,29 @@ export function analysisOverlay(network, { kind, result, request }) {
   return drawn?.groups.length ? drawn : null;
 }
 
-/** A device that is marked twice shows as the graver. @param {Network} network @param {DeviceMark[]} marks */
+/**
+ * A device that is marked twice shows as the graver.
+ * @param {Network} network @param {Pick<DeviceMark, "device_id" | "severity">[]} marks
+ * @param {Group["caption"]} caption
+ */
+function severityGroups(network, marks, caption) {
+  const rising = SEVERITIES.flatMap(([severity]) => marks.filter((it) => it.severity === severity));
+  const gravest = new Map(rising.map((mark) => [mark.device_id, mark.severity]));
+  const sensors = network.named([...gravest.keys()], ["sensor"]);
+  return SEVERITIES.map(([severity, label]) => {
+    const alike = sensors.filter(({ id }) => gravest.get(id) === severity);
+    return group("pin", severity, label, alike, caption);
+  });
+}
+
+/** @param {Network} network @param {DeviceMark[]} marks */
 export function deviceOverlay(network, marks) {
-  /** @type {[DeviceMark["severity"], Words][]} */
-  const severities = [
-    ["normal", ["Normal", "正常"]],
-    ["warning", ["Warning", "预警"]],
-    ["critical", ["Critical", "严重"]],
-  ];
-  const rising = severities.flatMap(([severity]) =>
-    marks.filter((mark) => mark.severity === severity),
-  );
-  const gravest = new Map(rising.map((mark) => [mark.device_id, mark]));
+  const markOf = new Map(marks.map((mark) => [mark.device_id, mark]));
   const caption = (/** @type {Element} */ { id }) => {
-    const { value = null, unit } = gravest.get(id) ?? {};
+    const { value = null, unit } = markOf.get(id) ?? {};
     return value === null ? id : `${id} · ${formatValue(value, unit)}`;
   };
-  const sensors = network.named([...gravest.keys()], ["sensor"]);
-  return overlay(
-    ["Sensors", "监测点状态"],
-    severities.map(([severity, label]) =>
-      group(
-        "pin",
-        severity,
-        label,
-        sensors.filter(({ id }) => gravest.get(id)?.severity === severity),
-        caption,
-      ),
-    ),
-  );
+  return overlay(["Sensors", "监测点状态"], severityGroups(network, marks, caption));
 }
 
 /** @param {Element[]} elements */

@@ -4,17 +4,11 @@ import { html, render } from "lit-html";
 import { say } from "../ui/preferences.js";
 import { byId, mount, placeholder, whenLoaded } from "../ui/widgets.js";
 import { startColouring } from "./colouring.js";
-import {
-  metricView,
-  readingsView,
-  searchView,
-  timelineView,
-  tooltipView,
-  zoomView,
-} from "./controls.js";
+import { metricView, readingsView, timelineView, tooltipView, zoomView } from "./controls.js";
 import { elementCardView } from "./element-card.js";
 import { legendView } from "./legend.js";
 import { startReadings } from "./readings.js";
+import { searchView } from "./search.js";
 import { network, selected } from "./state.js";
 import { container, startView } from "./view.js";
 

@@ -13,30 +13,42 @@ const UNITS = { m: "m", mm: "mm", m3: "m3", lps: "L/s", kw: "kW", h: "h" };
 const CHINESE = {
   address: "地址",
   "base demand": "基础需水量",
+  broken: "损坏",
+  "check valve": "止回阀",
   closed: "关闭",
   comment: "备注",
+  "customer count": "用户数",
   customers: "用户",
   demand: "需水量",
   diameter: "直径",
   element: "所在元素",
   elevation: "高程",
   flow: "流量",
+  from: "起点",
   head: "水头",
+  households: "户数",
+  "initial level": "初始水位",
   length: "长度",
   level: "水位",
   link: "所在管段",
   links: "相连管段",
+  "max level": "最高水位",
+  "min level": "最低水位",
   node: "所在节点",
   open: "开启",
+  other: "其他",
   pressure: "压力",
   quality: "水质",
   quantity: "监测量",
   roughness: "粗糙系数",
   sensors: "监测点",
   setting: "设定值",
+  "shutoff valves": "关断阀",
+  speed: "转速比",
   status: "状态",
   tag: "标签",
-  type: "类型",
+  to: "终点",
+  "valve type": "阀门类型",
   volume: "容积",
 };
 
@@ -56,11 +68,11 @@ function propertyView([key, value]) {
   const words = key.split("_");
   const given = words.length > 1 ? UNITS[words.at(-1) ?? ""] : undefined;
   const name = (given ? words.slice(0, -1) : words).join(" ");
-  const { unit, factor } = displayUnit(name, given ?? "");
+  const { unit, factor } = displayUnit(name === "setting" ? "pressure" : name, given ?? "");
   const valueView = (/** @type {unknown} */ item) => {
     if (typeof item === "number") return formatValue(item * factor, unit);
     if (typeof item !== "string") return formatValue(item);
-    return name === "status" ? termFor(item) : elementLink(item);
+    return name === "status" || name === "quantity" ? termFor(item) : elementLink(item);
   };
   return html`<dt>${termFor(name)}</dt>
     <dd>${[value].flat().map((item) => html`<span>${valueView(item)}</span>`)}</dd>`;

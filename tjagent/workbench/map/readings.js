@@ -65,7 +65,7 @@ function overlayOf(shown, latest) {
       ),
       group(
         "pin",
-        "sensor",
+        "source",
         [time, time],
         sensors.filter(({ id }) => current.has(id)),
         caption,

@@ -63,7 +63,15 @@ export function drawScene(pen, { network, colouring, overlays, readings, selecte
     const visible = pen.inSight(network.ofKind(kind));
     return visible.length > MAX_SYMBOLS_OF_A_KIND && room < ROOM_FOR.shutoffValves ? [] : visible;
   });
-  for (const element of symbols) pen.symbol(element, room > ROOM_FOR.junctions ? 1 : 0.8);
+  for (const element of symbols) {
+    // Beside a result, a sensor's own colour would look like an alarm.
+    const isQuiet = element.kind === "sensor" && overlays.length > 0;
+    pen.symbol(
+      element,
+      room > ROOM_FOR.junctions ? 1 : 0.8,
+      isQuiet ? pen.colours.pipe : undefined,
+    );
+  }
 
   const labelled = drawPins(pen, [...(readings?.groups ?? []), ...groups]);
   const ids = room > ROOM_FOR.ids ? pen.inSight(network.elements) : symbols.filter(isLandmark);

@@ -1,6 +1,6 @@
 // Each kind of element: its name, and its symbol on the canvas and in the legend.
 
-/** @import { Kind } from "./network.js" */
+/** @import { Element, Kind } from "./network.js" */
 import { html } from "lit-html";
 import { palette } from "../ui/palette.js";
 import { say } from "../ui/preferences.js";
@@ -62,3 +62,7 @@ export function symbolView(kind, colour = palette.value[KINDS[kind].colour]) {
     <path d=${detail} fill="none" stroke=${palette.value.paper} stroke-width="1.5" stroke-linejoin="round" />
   </svg>`;
 }
+
+/** @param {Element} element */
+export const elementName = ({ id, kind }) =>
+  html`${symbolView(kind)}<b>${id}</b><small>${kindName(kind)}</small>`;

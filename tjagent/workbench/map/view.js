@@ -3,9 +3,10 @@
 /** @import { LeafletMouseEvent } from "leaflet" */
 /** @import { Point } from "./geometry.js" */
 /** @import { Element, Network } from "./network.js" */
-import { computed, effect, signal } from "@preact/signals-core";
-import { control, Map as LeafletMap, latLngBounds, tileLayer } from "leaflet";
+import { computed, signal } from "@preact/signals-core";
+import { control, Map as LeafletMap, latLngBounds, point, tileLayer } from "leaflet";
 import { palette } from "../ui/palette.js";
+import { language } from "../ui/preferences.js";
 import { CanvasLayer } from "./canvas-layer.js";
 import { colouring } from "./colouring.js";
 import { boxOf } from "./geometry.js";
@@ -18,6 +19,7 @@ import { network, selected, shownOverlays } from "./state.js";
 const REACH_PX = matchMedia("(pointer: coarse)").matches ? 16 : 9;
 // Framing a few elements stops where a typical link is this long, so that their streets show too.
 const CLOSEST_FRAMING_PX = 90;
+const CARD_SHARE_OF_HEIGHT = 0.46;
 const MOVES = {
   animate: !matchMedia("(prefers-reduced-motion: reduce)").matches ? undefined : false,
 };
@@ -38,6 +40,7 @@ const scene = computed(
       overlays: shownOverlays(),
       readings: readingsOverlay.value,
       selected: selected.value,
+      language: language.value, // Captions are written as they are painted.
     },
 );
 
@@ -61,12 +64,12 @@ export function startView() {
   });
   scene.subscribe(() => layer.redraw());
   palette.subscribe(() => layer.redraw());
-  effect(() => {
-    if (network.data?.hasCoordinates) showFirst(network.data);
-  });
+  // Not an effect: moving the map paints it, and what painting reads must not move it again.
+  computed(() => network.data).subscribe((shown) => shown?.hasCoordinates && showFirst(shown));
 
   map.on("click", (event) => {
     selected.value = pointedAt(event) ?? null;
+    if (selected.value) map.panInside(event.latlng, { ...freeArea(), ...MOVES });
   });
   map.on("mousemove", (event) => {
     const element = event.originalEvent.buttons ? undefined : pointedAt(event);
@@ -107,23 +110,25 @@ function boundsOf(elements) {
   return latLngBounds(map.unproject([left, top], 0), map.unproject([right, bottom], 0));
 }
 
-/** Bring elements into the part of the view that the element card leaves free. @param {Element[]} elements */
-export function frame(elements) {
-  if (!network.data || !elements.some(isPlaced)) return;
+/** The padding around the part of the view that the element card leaves free. */
+function freeArea() {
   const view = container.getBoundingClientRect();
   const card = document.querySelector(".element-card")?.getBoundingClientRect();
-  const isBeside = card && card.left > view.left + view.width / 3;
-  const [right, bottom] = !card
-    ? [0, 0]
-    : isBeside
-      ? [view.right - card.left, 0]
-      : [0, view.bottom - card.top];
-  map.fitBounds(boundsOf(elements), {
-    paddingTopLeft: [48, 72],
-    paddingBottomRight: [48 + right, Math.max(72, bottom + 24)],
-    maxZoom: closestZoom(network.data),
-    ...MOVES,
-  });
+  const isBeside = card && card.left > view.left + view.width / 4;
+  const right = isBeside ? view.right - card.left : 0;
+  // A card that lies along the bottom may still be loading, and will grow.
+  const bottom = card && !isBeside ? view.height * CARD_SHARE_OF_HEIGHT : 0;
+  return {
+    paddingTopLeft: point(48, 72),
+    paddingBottomRight: point(48 + right, Math.max(72, bottom + 24)),
+  };
+}
+
+/** @param {Element[]} elements */
+export function frame(elements) {
+  if (!network.data || !elements.some(isPlaced)) return;
+  const maxZoom = closestZoom(network.data);
+  map.fitBounds(boundsOf(elements), { ...freeArea(), maxZoom, ...MOVES });
 }
 
 /** @param {Point} position Longitude and latitude. @param {number | null} zoom */
