@@ -66,7 +66,7 @@ def set_link_value(engine: Engine, link: int, which: int, value: float, undo: Ex
 
 
 def _overrule(engine: Engine, link: int, rewrite: Rewrite, undo: ExitStack) -> None:
-    before, since = _standing_order(engine, link), engine.now
+    before, since = standing_order(engine, link), engine.now
     undo.callback(lambda: _give(engine, link, _missed_order(engine, link, since, before)))
     if is_controlled(engine, link):
         _rewrite_controls(engine, link, rewrite, undo)
@@ -75,7 +75,7 @@ def _overrule(engine: Engine, link: int, rewrite: Rewrite, undo: ExitStack) -> N
     _give(engine, link, rewrite(before))
 
 
-def _standing_order(engine: Engine, link: int) -> float:
+def standing_order(engine: Engine, link: int) -> float:
     handle, element = engine.handle, engine.network.links[link]
     if engine.running:
         closed = en.getlinkvalue(handle, link + 1, en.PUMP_STATE) == _STATE_CLOSED

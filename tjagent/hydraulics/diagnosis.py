@@ -7,6 +7,7 @@ from epanet import toolkit as en
 
 from tjagent.hydraulics.engine import Engine, SolverStopped
 from tjagent.hydraulics.notes import Text, some_of
+from tjagent.hydraulics.progress import report
 
 _VALVE_CANNOT_DELIVER = (6, 7)  # The toolkit's states for an FCV's flow and for a pressure.
 _NEGATIVE_M = -0.05
@@ -44,7 +45,7 @@ class Diagnosis:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._found: dict[str, tuple[int, dict[str, None]]] = {}  # Kind -> first time, and ids.
-        self._stop: list[Text] = []
+        self._stop: dict[str, Text] = {}
 
     def examine(self) -> None:
         """Look at the instant that was just solved. Cheap unless the solver warned."""
@@ -81,23 +82,34 @@ class Diagnosis:
 
     def stopped(self, stop: SolverStopped) -> None:
         hour = f"{stop.seconds / 3600:.4g}"
-        self._stop = [
-            (
+        self._stop = {
+            "stopped": (
                 f"{stop.message} There are no results from then on.",
                 f"计算在第 {hour} 小时中止（{stop.cause}），此后没有结果。",
             )
-        ]
+        }
 
     def _note(self, kind: str, ids: Iterable[str]) -> None:
         if named := dict.fromkeys(ids):
             self._found.setdefault(kind, (self._engine.now, {}))[1].update(named)
 
-    def warnings(self) -> list[Text]:
-        texts = list(self._stop)
+    def warnings(self) -> dict[str, Text]:
+        """By kind, the gravest first."""
+        texts = dict(self._stop)
         for kind, (english, chinese) in _WORDING.items():
             if kind in self._found:
                 first, ids = self._found[kind]
                 facts = {"hour": f"{round(first / 3600, 2):g}", "count": len(ids)}
                 facts["ids"] = some_of(list(ids))
-                texts.append((english.format_map(facts), chinese.format_map(facts)))
+                texts[kind] = english.format_map(facts), chinese.format_map(facts)
         return texts
+
+
+def watched_run(engine: Engine, until_s: int, *, quality: bool = False) -> list[Text]:
+    """Leave the engine at that instant, and return the solver's warnings. Raises SolverStopped."""
+    diagnosis = Diagnosis(engine)
+    for now in engine.steps(until_s, quality=quality):
+        diagnosis.examine()
+        report(f"{now // 3600} / {until_s / 3600:.4g} h")
+    diagnosis.examine_supply(engine.pressures(), engine.cut_off())
+    return list(diagnosis.warnings().values())

@@ -60,7 +60,7 @@ def _coefficient(engine: Engine, leak: Leak, notes: Notes) -> float:
         during = drive()
     if during < _LEAST_PRESSURE_M**exponent:
         notes.warn(
-            f"The network cannot feed a leak of {leak.flow_lps:.4g} L/s at {leak.id}: less escapes.",
+            f"The network cannot feed a leak of {leak.flow_lps:.4g} L/s at {leak.id} in full.",
             f"管网无法向 {leak.id} 的漏点供给 {leak.flow_lps:.4g} L/s，实际漏量较小。",
         )
         return leak.flow_lps / before

@@ -214,7 +214,7 @@ class Reading:
     def _base_values(
         self, base: Results, shape: tuple[int, ...], times: Positions, columns: Positions
     ) -> Floats | None:
-        """A row that names an element is compared with that element, not with the base's extreme."""
+        """A row that names an element is compared with that same element."""
         values, aggregate, per = self._values(base), self.query.aggregate, self._per
         if values.shape != shape:  # One of the runs stopped early.
             return None

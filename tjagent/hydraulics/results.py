@@ -1,5 +1,6 @@
 """The numbers of one solved run."""
 
+import math
 from typing import Final
 
 import attrs
@@ -39,7 +40,25 @@ class Results:
     leaked_m3: Floats
     pressure_driven: bool
     stopped_at_s: int | None
-    warnings: list[Text]
+    findings: dict[str, Text]  # The solver's warnings, by kind.
+
+    @property
+    def warnings(self) -> list[Text]:
+        return list(self.findings.values())
+
+    @property
+    def total_demands(self) -> Floats:
+        """What the junctions ask for at each time, whether they get it or not."""
+        asked = self.recorded["demand"] + self.recorded["unmet_demand"]
+        totals: Floats = asked[:, self.network.group("demand_junctions")].sum(1, dtype=float)
+        return totals
+
+    def peak_hour(self, before_h: float = math.inf) -> float:
+        """The first, where days repeat."""
+        demands = self.total_demands[self.hours < before_h]
+        if not len(demands):
+            return 0
+        return float(self.hours[np.isclose(demands, demands.max(), rtol=1e-4).argmax()])
 
     @property
     def hours(self) -> Floats:

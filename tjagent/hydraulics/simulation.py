@@ -90,7 +90,7 @@ def _solve(engine: Engine, scenario: Scenario, also_at: Collection[int]) -> Resu
         leaked_m3=recorder.totals[reached, 1],
         pressure_driven=engine.pressure_driven,
         stopped_at_s=stopped_at_s,
-        warnings=diagnosis.warnings(),
+        findings=diagnosis.warnings(),
     )
 
 

@@ -2,7 +2,6 @@
 
 import json
 
-from tjagent.protocol.base import Json
 from tjagent.protocol.envelopes import MAX_CHART_POINTS, Chart, Series
 from tjagent.protocol.server.results import (
     ANALYSIS_RESULTS,
@@ -100,11 +99,11 @@ async def analysis_results(context: ServerContext, request: ResultsRequest) -> R
         return Result(
             paragraphs(told.sentence(), *page.warnings), page.model_dump(), told.envelopes()
         )
-    first, last = page.offset + bool(page.rows), page.offset + len(page.rows)
+    first, last, total = page.offset + bool(page.rows), page.offset + len(page.rows), page.count
     heading = say(
         context,
-        f"{page.analysis_id} ({page.kind}): {page.field} {first} to {last} of {page.count}.",
-        f"{page.analysis_id}（{page.kind}）：{page.field} 第 {first}–{last} 项，共 {page.count} 项。",
+        f"{page.analysis_id} ({page.kind}): {page.field} {first} to {last} of {total}.",
+        f"{page.analysis_id}（{page.kind}）：{page.field} 第 {first}–{last} 项，共 {total} 项。",
     )
     records = [row if isinstance(row, dict) else {page.field: row} for row in page.rows]
     names = list(dict.fromkeys(name for record in records for name in record))
@@ -123,19 +122,13 @@ def _cell(value: object) -> bool | int | float | str | None:
     return json.dumps(value, ensure_ascii=False)[:200]
 
 
-def _split_ids(arguments: Json) -> Json:
-    if isinstance(ids := arguments.get("ids"), str):
-        return arguments | {"ids": ids.replace("，", ",").split(",")}
-    return arguments
-
-
 COMMANDS = (
     Command(
         "series",
         ("Elements' simulated values over time", "元素的模拟过程线"),
         ("ids", "metric"),
         {"source": "element_history"},
-        _split_ids,
+        wording.splitting("ids"),
     ),
     Command("runs", ("The stored analyses", "已保存的分析"), (), {"source": "analysis_runs"}),
     Command(

@@ -126,7 +126,7 @@ class Told:
         if chart := self._chart():
             return (chart,)
         is_volume = rows[0].volume_m3 is not None
-        columns: list[tuple[str, str] | tuple[str, str, str]] = [
+        columns: list[wording.Heading] = [
             ("Element", "元素"),
             ("Hour", "小时", ""),
             (self.title, self.title, "m3" if is_volume else self._unit),

@@ -166,8 +166,7 @@ def _split_ids(arguments: Json) -> Json:
     query = arguments.setdefault("query", {})
     if isinstance(query, dict):
         query |= {name: arguments.pop(name) for name in _QUERY_FIELDS if name in arguments}
-        if isinstance(query.get("elements"), str):
-            query["elements"] = query["elements"].replace("，", ",").split(",")
+        query["elements"] = wording.split_ids(query.get("elements", []))
     return arguments
 
 

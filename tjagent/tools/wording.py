@@ -1,11 +1,16 @@
 """How the analyses' summaries put numbers, hours and lists, in the user's language and units."""
 
-from collections.abc import Sequence
-from typing import Final
+import re
+from collections.abc import Callable, Sequence
+from typing import Any, Final
 
 from tjagent.protocol import units
+from tjagent.protocol.base import Json
 from tjagent.protocol.envelopes import MAX_TABLE_ROWS, Cell, Column, Table
 from tjagent.tools.context import ServerContext, say
+
+# A column's English and Chinese labels, and the tools' unit of its numbers if it has any.
+Heading = tuple[str, str] | tuple[str, str, str]
 
 METRIC_NAMES: Final = {
     "pressure": ("pressure", "压力"),
@@ -72,21 +77,44 @@ def paragraphs(*lines: str) -> str:
 def table(
     context: ServerContext,
     title: tuple[str, str],
-    columns: Sequence[tuple[str, str] | tuple[str, str, str]],
+    headings: Sequence[Heading],
     rows: Sequence[Sequence[Cell]],
 ) -> Table:
-    """A column is its English and Chinese labels, and the tools' unit of its numbers if any."""
-    column_units = [column[2] if len(column) == 3 else None for column in columns]
+    columns, cells = _columns(context, headings), _cells(context, headings, rows[:MAX_TABLE_ROWS])
+    return Table(title=say(context, *title), columns=columns, rows=cells)
 
-    def cell(value: Cell, unit: str | None) -> Cell:
-        is_measure = unit is not None and isinstance(value, float)
-        return displayed(context, float(value or 0), unit or "") if is_measure else value
 
-    return Table(
-        title=say(context, *title),
-        columns=[
-            Column(label=say(context, *column[:2]), unit=symbol(context, unit) if unit else None)
-            for column, unit in zip(columns, column_units, strict=True)
-        ],
-        rows=[list(map(cell, row, column_units)) for row in rows[:MAX_TABLE_ROWS]],
-    )
+def sheet(
+    context: ServerContext, headings: Sequence[Heading], rows: Sequence[Sequence[Cell]]
+) -> list[list[Cell]]:
+    """Every row, under a header that names the units."""
+    labels = (f"{c.label} ({c.unit})" if c.unit else c.label for c in _columns(context, headings))
+    return [list(labels), *_cells(context, headings, rows)]
+
+
+def _columns(context: ServerContext, headings: Sequence[Heading]) -> list[Column]:
+    return [
+        Column(label=say(context, english, chinese), unit=symbol(context, *unit) if unit else None)
+        for english, chinese, *unit in headings
+    ]
+
+
+def _cells(
+    context: ServerContext, headings: Sequence[Heading], rows: Sequence[Sequence[Cell]]
+) -> list[list[Cell]]:
+    return [
+        [
+            displayed(context, value, *unit) if unit and isinstance(value, float) else value
+            for value, (_, _, *unit) in zip(row, headings, strict=True)
+        ]
+        for row in rows
+    ]
+
+
+def split_ids(ids: Any) -> Any:
+    """A command gives a list of ids as one text."""
+    return re.findall(r"[^,，、\s]+", ids) if isinstance(ids, str) else ids
+
+
+def splitting(field: str) -> Callable[[Json], Json]:
+    return lambda given: {k: split_ids(v) if k == field else v for k, v in given.items()}

@@ -186,6 +186,8 @@ class Isolation(AnalysisResult):
     clock_time: str | None = None
     duration_h: float | None = None
     lost_volume_m3: float | None = None
+    pressure_limit_m: float = 20
+    has_customer_file: bool = False
     customers_without_water: int = 0
     households_without_water: int = 0
     customers_at_low_pressure: int = 0

@@ -1,0 +1,124 @@
+"""`find_bottlenecks` and `check_fire_flow`, which both try changes at one instant."""
+
+from tjagent.embedded.projects.snapshot import Snapshot
+from tjagent.hydraulics.bottlenecks import bottlenecks
+from tjagent.hydraulics.changes import seconds
+from tjagent.hydraulics.diagnosis import watched_run
+from tjagent.hydraulics.fire import MOST_FLOW_LPS, HydrantTest, hydrant_test
+from tjagent.hydraulics.notes import Notes
+from tjagent.hydraulics.progress import within
+from tjagent.hydraulics.query import rounded
+from tjagent.hydraulics.simulation import simulate
+from tjagent.protocol.server.analyses import (
+    BottleneckRequest,
+    Bottlenecks,
+    FireFlow,
+    FireFlowRequest,
+    WorstNode,
+)
+from tjagent.protocol.server.scenarios import Scenario
+
+PEAK_WITHIN_H = 168
+_HELD = (
+    "During the trials, tank levels and the pumps that run stay as they are at that hour.",
+    "试算时水池液位和水泵启停保持该时刻的状态。",
+)
+
+
+def _hour(snapshot: Snapshot, given: float | str | None, notes: Notes) -> float:
+    if given is not None:
+        return snapshot.clock.hour(given, notes)
+    week = Scenario(duration_h=min(snapshot.model.network.duration_s / 3600, PEAK_WITHIN_H))
+    with within(notes.pick("Finding the peak", "查找用水高峰")):
+        hour = simulate(snapshot.model, week).peak_hour()
+    clock = snapshot.clock.time_of(hour)
+    notes.assume(
+        f"With no hour, that of peak demand was taken: hour {round(hour, 2):g} ({clock}).",
+        f"未给出 hour，取用水高峰时刻：第 {round(hour, 2):g} 小时（{clock}）。",
+    )
+    return hour
+
+
+def find_bottlenecks(snapshot: Snapshot, request: BottleneckRequest) -> Bottlenecks:
+    notes, limits = Notes(request.language), snapshot.settings.limits
+    hour = _hour(snapshot, request.hour, notes)
+    with snapshot.model.open() as engine:
+        notes.warn_all(watched_run(engine, seconds(hour)))
+        rows, over_limit = bottlenecks(
+            engine, request.limit, limits.max_headloss_m_per_km, limits.max_velocity_mps
+        )
+    notes.assume(*_HELD)
+    return Bottlenecks(
+        hour=rounded(hour),
+        rows=rows,
+        over_limit_count=over_limit,
+        headloss_limit_m_per_km=limits.max_headloss_m_per_km,
+        velocity_limit_mps=limits.max_velocity_mps,
+        **notes.with_method(
+            "Open pipes are ranked by head loss per km. Each alone is then given the next "
+            "standard diameter, and that instant is solved again.",
+            "按单位水头损失对开启的管段排序；再逐条放大一级管径，重新计算该时刻的压力。",
+        ),
+    )
+
+
+def check_fire_flow(snapshot: Snapshot, request: FireFlowRequest) -> FireFlow:
+    notes, network = Notes(request.language), snapshot.model.network
+    node = network.node(request.node_id, "junction")
+    least = request.min_pressure_m
+    least = snapshot.settings.limits.fire_pressure_m if least is None else least
+    hour = _hour(snapshot, request.hour, notes)
+    with snapshot.model.open() as engine:
+        engine.drive_by_demand()
+        notes.warn_all(watched_run(engine, seconds(hour)))
+        test = hydrant_test(engine, node, request.flow_lps, least)
+        is_cut_off = bool(engine.cut_off()[node])
+    _note_test(test, node, is_cut_off, notes)
+    static, residual, others = test.static, test.residual, test.others
+    worst = None
+    if len(others):
+        at = others[residual[others].argmin()]
+        worst = WorstNode(
+            id=network.nodes[at].id,
+            pressure_m=rounded(residual[at]),
+            static_pressure_m=rounded(static[at]),
+        )
+    pulled_under = others[(residual[others] < least) & (static[others] >= least)]
+    return FireFlow(
+        node_id=request.node_id,
+        flow_lps=rounded(request.flow_lps),
+        hour=rounded(hour),
+        static_pressure_m=rounded(static[node]),
+        residual_pressure_m=rounded(residual[node]),
+        min_pressure_m=rounded(least),
+        passes=bool(residual[node] >= least) and not is_cut_off,
+        available_flow_lps=test.available_lps,
+        network_available_flow_lps=test.network_available_lps,
+        worst_node=worst,
+        low_pressure_nodes=network.node_ids(pulled_under),
+        **notes.with_method(
+            "The model is run to that hour with fixed demands. The fire flow is added as a "
+            "constant draw and the instant solved again; the available flow is found by bisection.",
+            "按固定用水量模拟至该时刻，叠加恒定的消防流量后重新求解；可用流量由二分法求得。",
+        ),
+    )
+
+
+def _note_test(test: HydrantTest, node: int, is_cut_off: bool, notes: Notes) -> None:
+    notes.assume(*_HELD)
+    notes.assume(
+        "Pressures are in the main: the hydrant's own loss is not counted.",
+        "压力为管道内压力，未计消火栓自身的水头损失。",
+    )
+    if is_cut_off:
+        notes.warn("The hydrant has no path to a source then.", "该时刻消火栓与水源断开。")
+    elif test.residual[node] < 0:
+        notes.warn(
+            "A negative residual pressure means that this flow cannot be drawn.",
+            "剩余压力为负，表示管网无法提供该流量。",
+        )
+    if test.available_lps >= MOST_FLOW_LPS:
+        notes.warn(
+            f"The search for the available flow ended at {MOST_FLOW_LPS} L/s.",
+            f"可用流量的搜索止于 {MOST_FLOW_LPS} L/s。",
+        )

@@ -1,0 +1,193 @@
+"""`isolate_segment`: the valves around a link, and who goes without while they are shut."""
+
+from typing import Any
+
+import numpy as np
+
+from tjagent.embedded.analyses.scenarios import state_of, valve_layer
+from tjagent.embedded.projects.runs import Kept
+from tjagent.embedded.projects.snapshot import Snapshot
+from tjagent.hydraulics.engine import PRESSURE_DRIVEN
+from tjagent.hydraulics.network import Network
+from tjagent.hydraulics.notes import Notes, some_of
+from tjagent.hydraulics.segments import Segment, ValveLayer
+from tjagent.hydraulics.shutdown import Harm, Shutdown
+from tjagent.hydraulics.toolkit import Positions
+from tjagent.protocol.server.analyses import (
+    AffectedCustomer,
+    Isolation,
+    IsolationRequest,
+    StartOption,
+    ValveToClose,
+)
+
+USUAL_DURATION_H = 4.0
+STARTS_H = tuple(map(float, range(24)))
+METHOD = (
+    "The segment and the parts that it alone feeds come from the valve graph, with every other "
+    "link open. The effect on supply comes from an EPANET run with the valves shut.",
+    "隔离段及仅由其供水的区域由阀门拓扑确定（其余管段均视为开启）；"
+    "供水影响由关阀后的 EPANET 模拟得出。",
+)
+
+
+def isolate_segment(snapshot: Snapshot, request: IsolationRequest) -> Kept:
+    network, layer = snapshot.model.network, valve_layer(snapshot)
+    link = network.link(request.pipe_id)
+    notes = Notes(request.language, [*snapshot.valves.warnings, *snapshot.customers.warnings])
+    if not layer.valves:
+        method = notes.with_method(*METHOD)
+        return Kept(Isolation(pipe_id=request.pipe_id, needs_valve_file=True, **method))
+
+    segment = layer.segment(link, request.failed_valves)
+    _note_segment(layer, segment, notes)
+    customer_nodes = np.array([customer.node for customer in snapshot.customers.items], np.intp)
+    shutdown = Shutdown(
+        model=snapshot.model,
+        links=segment.links_to_close,
+        shut_links=layer.shut_links,
+        duration_h=request.duration_h or USUAL_DURATION_H,
+        watched=np.union1d(network.group("demand_junctions"), customer_nodes),
+        limit_m=snapshot.settings.limits.min_pressure_m,
+    )
+    harms = _harms(snapshot, request, shutdown, notes)
+    lost = np.union1d(segment.nodes, segment.unintended)
+    effect: dict[str, Any] = _who_loses(snapshot, shutdown.watched, lost, next(iter(harms), None))
+    state = {}
+    if harms:
+        harm, end_h = harms[0], harms[0].hour + shutdown.duration_h
+        notes.warn_all(harm.warnings)
+        effect |= {
+            "hour": round(harm.hour, 4),
+            "clock_time": snapshot.clock.time_of(harm.hour),
+            "duration_h": shutdown.duration_h,
+            "lost_volume_m3": harm.lost_volume_m3,
+            "tanks": harm.tanks,
+            "start_options": [_option(harm) for harm in harms] if len(harms) > 1 else None,
+        }
+        whole = {"duration_h": max(network.duration_s / 3600, end_h)}
+        state = state_of(shutdown.scenario(harm.hour, end_h).model_copy(update=whole))
+    result = Isolation(
+        pipe_id=request.pipe_id,
+        valves=_valves(network, segment),
+        segment_links=network.link_ids(segment.links),
+        segment_nodes=network.node_ids(segment.nodes),
+        unintended_nodes=network.node_ids(segment.unintended),
+        pressure_limit_m=shutdown.limit_m,
+        has_customer_file=bool(snapshot.customers.items),
+        **effect,
+        **notes.with_method(*METHOD),
+    )
+    return Kept(result, state)
+
+
+def _harms(
+    snapshot: Snapshot, request: IsolationRequest, shutdown: Shutdown, notes: Notes
+) -> list[Harm]:
+    """At the given start, at each start of the first day, or else at that day's peak."""
+    notes.assume(*PRESSURE_DRIVEN)
+    starts = STARTS_H if request.hour is None else (snapshot.clock.hour(request.hour, notes),)
+    base = shutdown.base(starts)
+    if request.duration_h is None:
+        notes.assume(
+            f"With no duration_h, the valves stay shut for {USUAL_DURATION_H:g} h.",
+            f"未给出 duration_h，按关阀 {USUAL_DURATION_H:g} 小时计。",
+        )
+    if request.hour is None and request.duration_h:
+        notes.assume(
+            "Each whole hour of the model's first day was tried as the start.",
+            "已逐一比较模型首日各整点作为起始时刻的影响。",
+        )
+    elif request.hour is None:
+        starts = (float(int(base.peak_hour(before_h=24))),)
+        notes.assume(
+            "With no hour, the shutdown starts in the first day's hour of peak demand.",
+            "未给出 hour，按首日用水高峰时段开始关阀计。",
+        )
+    harms = shutdown.harms(starts, base, notes.pick("Trying start", "试算起始时刻"))
+    if base.stopped_at_s is not None or not harms:
+        notes.warn_all(base.warnings)
+    if not harms:
+        notes.warn(
+            "The model cannot be solved then: who loses water is read from the valves alone.",
+            "该时刻模型无法求解，停水范围仅按阀门拓扑确定。",
+        )
+    return harms
+
+
+def _option(harm: Harm) -> StartOption:
+    return StartOption(
+        hour=harm.hour, lost_volume_m3=harm.lost_volume_m3, low_pressure_count=int(harm.low.sum())
+    )
+
+
+def _valves(network: Network, segment: Segment) -> list[ValveToClose]:
+    return [
+        ValveToClose(
+            link=network.links[valve.link].id,
+            node=network.nodes[valve.node].id,
+            id=valve.id,
+            address=valve.address,
+            diameter_mm=round(network.links[valve.link].diameter_mm, 1),
+            already_closed=valve.status == "closed" or None,
+        )
+        for valve in sorted(segment.valves, key=lambda valve: (valve.link, valve.node))
+    ]
+
+
+def _who_loses(
+    snapshot: Snapshot, watched: Positions, lost: Positions, harm: Harm | None
+) -> dict[str, Any]:
+    network = snapshot.model.network
+    dry = harm.dry if harm else np.isin(watched, lost)
+    low = harm.low if harm else np.zeros(len(watched), bool)
+    columns = {int(watched[at]): at for at in np.flatnonzero(dry | low)}
+    customers = [
+        AffectedCustomer(
+            id=customer.id,
+            name=customer.name,
+            impact="no_water" if dry[at] else "low_pressure",
+            critical=customer.critical,
+            households=customer.households,
+            address=customer.address,
+            node=network.nodes[customer.node].id,
+            pressure_m=round(float(harm.lowest_pressures[at]), 2) if harm else 0,
+        )
+        for customer in snapshot.customers.items
+        if (at := columns.get(customer.node)) is not None
+    ]
+    customers.sort(key=lambda customer: (not customer.critical, customer.impact != "no_water"))
+    without = [customer for customer in customers if customer.impact == "no_water"]
+    return {
+        "customers": customers,
+        "customers_without_water": len(without),
+        "households_without_water": sum(customer.households or 0 for customer in without),
+        "customers_at_low_pressure": len(customers) - len(without),
+        "no_water_nodes": network.node_ids(watched[dry]),
+        "low_pressure_nodes": network.node_ids(watched[low]),
+    }
+
+
+def _note_segment(layer: ValveLayer, segment: Segment, notes: Notes) -> None:
+    network = layer.network
+    if layer.are_links:
+        notes.assume(
+            "With no valve file, the model's own valves are the shut-off valves.",
+            "项目没有阀门表，以模型中的阀门作为关断阀。",
+        )
+    if layer.shut_links:
+        shut = some_of([valve.id for valve in layer.valves if valve.status == "closed"])
+        notes.assume(
+            f"The valves that the file lists as closed stay so: {shut}.",
+            f"阀门表中标为关闭的阀门保持关闭：{shut}。",
+        )
+    if passed := some_of([valve.id for valve in segment.passed]):
+        notes.warn(
+            f"{passed} cannot be shut, so the segment reaches to the valves beyond.",
+            f"{passed} 无法关闭，隔离范围已扩大至其外侧的阀门。",
+        )
+    if sources := some_of(network.node_ids(np.intersect1d(segment.nodes, network.sources))):
+        notes.warn(
+            f"No listed valve lies between the pipe and {sources}, whose outlet must be shut too.",
+            f"该管段与 {sources} 之间没有在册阀门，须同时关闭其出水口。",
+        )
