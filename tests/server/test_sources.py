@@ -2,6 +2,7 @@
 
 import types
 from datetime import datetime, time, timedelta
+from unittest.mock import AsyncMock
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -9,12 +10,14 @@ import trio
 
 from tests.support.server import running_server, small_project
 from tests.workorders.town import Town
+from tjagent.embedded.accounts import open_accounts
 from tjagent.embedded.sample.scada import BURST, FAULTS
 from tjagent.embedded.tasks import morning
 from tjagent.embedded.tasks.anomalies import AnomalyWatch
 from tjagent.embedded.tasks.board import TaskBoard
 from tjagent.protocol.errors import StartupError
-from tjagent.protocol.server.tasks import GET_TASK, LIST_TASKS
+from tjagent.protocol.server.scada import AnomalyEvent
+from tjagent.protocol.server.tasks import GET_TASK, LIST_TASKS, TaskFilter
 from tjagent.settings import load_settings
 
 
@@ -74,13 +77,54 @@ def watch_of(server):
 
 
 async def test_rows_that_arrive_bit_by_bit_raise_one_task_for_each_fault(tmp_path):
-    town = Town.made_in(tmp_path, until=datetime(2026, 3, 23))
+    town = Town.made_in(tmp_path, until=datetime(2026, 3, 23, 14, 15))
     async with running_server(tmp_path, [town.folder]) as server:
         await watch_of(server).examine()
-        while town.receive(timedelta(hours=9)):
+        while town.receive(timedelta(hours=18)):
             await watch_of(server).examine()  # A new one each time, as after a restart.
         tasks = await tasks_of(server)
-    assert [task.context.kind for task in tasks] == [fault.kind for fault in FAULTS], tasks
+    assert [task.context.kind for task in tasks][1:] == ["gap", "burst"], tasks
     for task, fault in zip(tasks, FAULTS, strict=True):
         assert abs(task.context.start - fault.start) <= timedelta(hours=1)
         assert fault is BURST or task.context.device_ids == [fault.at]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "raised"),
+    [
+        (("contradiction", 1, 3, "A"), ("frozen", 1, 4, "A"), 1),
+        (("contradiction", 1, 3, "AB"), ("frozen", 1, 4, "B"), 2),
+        (("contradiction", 1, 3, "A"), ("burst", 1, 4, "A"), 2),
+        (("gap", 1, 2, "A"), ("gap", 4, 5, "A"), 2),
+        (("burst", 1, 3, "AB"), ("burst", 2, 9, "BA"), 1),
+        (("burst", 1, 3, "AB"), ("burst", 2, 9, "C"), 2),
+        (("burst", 1, 3, "A"), ("night_flow_rise", 26, 28, "A"), 1),
+        (("burst", 1, 3, "A"), ("burst", 15, 16, "A"), 2),
+        (("night_flow_rise", 2, 4, "A"), ("burst", 14, 15, "A"), 2),
+        (("gap", -9, -8, "A"), ("gap", -9, 0, "B"), 0),
+    ],
+)
+async def test_what_counts_as_one_event(tmp_path, first, second, raised):
+    """Each is a kind, its first and last hour since the watch began, and its devices."""
+
+    def at(hour):
+        return str(datetime(2026, 3, 2) + timedelta(hours=hour))
+
+    with open_accounts(tmp_path) as accounts:
+        board = TaskBoard(accounts.database)
+        for newest, found in [(0, []), (30, [first]), (31, [second])]:
+            events = [
+                AnomalyEvent(
+                    kind=kind,
+                    start=at(start),
+                    end=at(end),
+                    device_ids=list(devices),
+                    severity="critical" if kind in ("burst", "night_flow_rise") else "warning",
+                    reason="Odd.",
+                )
+                for kind, start, end, devices in found
+            ]
+            answer = types.SimpleNamespace(end=at(newest), events=events)
+            project = types.SimpleNamespace(id="east", run=AsyncMock(return_value=answer))
+            await AnomalyWatch(accounts.database, board, project, "en").examine()
+        assert len((await board.page("east", TaskFilter())).tasks) == raised

@@ -198,7 +198,7 @@ async def test_a_background_run_is_offered_nothing_that_needs_a_person(desk, mod
     events = await desk.execute(await desk.create(background.message))
     await desk.client.chat(chat.message)
 
-    own = {"read_task", "query_task_data", "publish_plan", "submit_report"}
+    own = {"read_task", "query_task_data", "draft_morning_report", "publish_plan", "submit_report"}
     assert background.tools() - chat.tools() == own
     assert {"isolate_segment", "locate_burst"} <= background.tools()
     assert not background.tools() & {"query_project_data", "shell", "memory_manager", "question"}

@@ -10,7 +10,7 @@ from tjagent.protocol.errors import invalid
 from tjagent.protocol.plans import MAX_SUMMARY_CHARS, CallRecord, Plan, PlanDraft, Step
 from tjagent.protocol.server import tasks as contract
 from tjagent.protocol.server.tasks import Execution, Markdown, Report, TaskDetail, Title
-from tjagent.tools import all_tools, project_data
+from tjagent.tools import all_tools, project_data, report
 from tjagent.tools.context import RunContext, say
 from tjagent.tools.definition import Result, Setting, Tool
 
@@ -75,14 +75,14 @@ async def publish_plan(context: RunContext, draft: PlanDraft) -> Result:
 async def submit_report(context: RunContext, draft: ReportDraft) -> Result:
     evidence = await context.check_evidence(draft.markdown)
     cited = {item.call_id for item in evidence}
-    report = Report(
+    checked = Report(
         title=draft.title or (await _task(context)).title,
         markdown=draft.markdown,
         evidence=evidence,
         calls=[call for call in _own_calls(context) if call.call_id in cited],
     )
     await context.server(
-        contract.SUBMIT_REPORT, contract.ReportRequest(**dict(_execution(context)), report=report)
+        contract.SUBMIT_REPORT, contract.ReportRequest(**dict(_execution(context)), report=checked)
     )
     unverified = list(dict.fromkeys(item.text for item in evidence if item.call_id is None))
     if not unverified:
@@ -147,6 +147,14 @@ READ_TASK = Tool(
 )
 QUERY_TASK_DATA = attrs.evolve(
     project_data.QUERY_PROJECT_DATA, name="query_task_data", settings=IN_A_TASK, commands=()
+)
+# What `/report` gives a person in one step, where a model would need half a dozen queries.
+DRAFT_MORNING_REPORT = attrs.evolve(
+    report.MORNING_REPORT,
+    name="draft_morning_report",
+    settings=IN_A_TASK,
+    commands=(),
+    for_model=True,
 )
 PUBLISH_PLAN = Tool(
     name="publish_plan",

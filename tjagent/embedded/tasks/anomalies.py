@@ -29,6 +29,8 @@ OVERLAP = timedelta(days=1)
 LONGEST_WINDOW = timedelta(days=364)
 # A loss of water that is not mended shows again each night, and is still the one event.
 SAME_LOSS_WITHIN = timedelta(hours=36)
+# A burst may hide in the day's peak for a while. After longer, it is taken for a new one.
+SAME_BURST_WITHIN = timedelta(hours=6)
 
 _WORDS = {
     "en": (
@@ -135,12 +137,16 @@ class AnomalyWatch:
 
 
 def _goes_on(earlier: AnomalyEvent, event: AnomalyEvent) -> bool:
-    both_losses = earlier.severity == event.severity == "critical"
-    slack = SAME_LOSS_WITHIN if both_losses else timedelta()
+    """An event's kind may change as rows come: a frozen sensor first just contradicts the rest."""
+    if earlier.severity != event.severity or set(earlier.device_ids).isdisjoint(event.device_ids):
+        return False
+    slack = timedelta()
+    if event.severity == "critical":
+        slack = SAME_BURST_WITHIN if event.kind == "burst" else SAME_LOSS_WITHIN
+    elif earlier.kind != event.kind and earlier.device_ids[0] != event.device_ids[0]:
+        return False
     return (
-        (both_losses or earlier.kind == event.kind)
-        and not set(earlier.device_ids).isdisjoint(event.device_ids)
-        and _time(event.start) <= _time(earlier.end) + slack
+        _time(event.start) <= _time(earlier.end) + slack
         and _time(earlier.start) <= _time(event.end) + slack
     )
 

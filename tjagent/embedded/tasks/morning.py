@@ -17,12 +17,13 @@ CHECK_SECONDS = 30
 _WORDS = {
     "en": (
         "Morning report, {day}",
-        "Write the morning report for the latest day of SCADA data. Follow the skill "
-        "morning-report.",
+        "Write the morning report for the latest day of SCADA data. draft_morning_report gives "
+        "its figures. Put the most urgent first, and say what to do about each anomaly.",
     ),
     "zh": (
         "晨报 {day}",
-        "根据最近一天的 SCADA 数据撰写晨报。请按技能 morning-report 执行。",
+        "根据最近一天的 SCADA 数据撰写晨报，数据可由 draft_morning_report 获取。"
+        "最紧急的事项放在最前，并说明每项异常的处理建议。",
     ),
 }
 log = structlog.get_logger()

@@ -1,4 +1,4 @@
-"""From arriving SCADA rows to a report, with nobody at the screen."""
+"""From arriving SCADA rows, or the clock, to a report, with nobody at the screen."""
 
 import json
 from datetime import timedelta
@@ -73,3 +73,24 @@ async def test_a_burst_in_arriving_rows_ends_as_a_report_of_the_area_and_the_val
         **dict.fromkeys(valves, "isolate_segment"),
     }
     assert task["report"]["markdown"] in download["text"]
+
+
+def report_the_draft(request):
+    match [json.loads(m["content"]) for m in request["messages"] if m["role"] == "tool"]:
+        case []:
+            return Call("draft_morning_report")
+        case [draft]:
+            return Call("submit_report", {"markdown": draft["summary"]})
+    return "Reported."
+
+
+async def test_the_clock_raises_a_morning_report_whose_figures_are_all_backed(tmp_path):
+    settings = {"TJWATER_MORNING_REPORT_TIME": "00:00", "TJWATER_TASK_LANGUAGE": "zh"}
+    with scripted_model() as model:
+        model.fallback = report_the_draft
+        async with inner_stack(tmp_path, model, **settings) as stack, stack.client() as client:
+            task = await Desk(client).until("completed", "failed")
+    assert (task["status"], task["title"][:2]) == ("completed", "晨报")
+    assert "疑似爆管" in task["report"]["markdown"]
+    evidence = task["report"]["evidence"]
+    assert evidence and [item["text"] for item in evidence if not item["call_id"]] == []
