@@ -1,7 +1,20 @@
 """The projects that the Server serves: their files, and the worker processes that read them."""
 
-from tjagent.embedded.projects.catalog import Catalog, open_catalog
-from tjagent.embedded.projects.project import Project
-from tjagent.embedded.projects.snapshot import Snapshot
+import importlib
+from typing import TYPE_CHECKING
 
-__all__ = ["Catalog", "Project", "Snapshot", "open_catalog"]
+if TYPE_CHECKING:
+    from tjagent.embedded.projects.catalog import open_catalog
+    from tjagent.embedded.projects.project import Project
+    from tjagent.embedded.projects.snapshot import Snapshot
+
+__all__ = ["Project", "Snapshot", "open_catalog"]
+_MODULES = {"Project": "project", "Snapshot": "snapshot", "open_catalog": "catalog"}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        """On first use, so that a worker starts without importing Trio and the settings."""
+        if name not in _MODULES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)

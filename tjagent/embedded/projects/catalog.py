@@ -77,5 +77,5 @@ async def _open(project_id: str, path: Path, data_dir: Path, pool: Pool) -> Proj
     except OSError as error:
         raise StartupError(f"Cannot use the folder {project.cache}: {error.strerror}.") from None
     except Refusal as refusal:
-        raise StartupError(f"Cannot open the project {path}: {refusal}") from None
+        raise StartupError(f"Cannot open the project {path}. {refusal}") from None
     return project

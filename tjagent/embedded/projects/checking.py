@@ -56,8 +56,8 @@ def _model(snapshot: Snapshot) -> Iterator[Finding]:
     flow = next(name for name in FLOW_UNITS if UNITS[name].size == units.flow)
     counts = ", ".join(_count(number, kind) for kind, number in network.counts().items())
     text = (
-        f"{counts}; {network.lengths.sum() / 1000:.2f} km of pipe; {network.duration_s / 3600:g} h. "
-        f"Its units are {flow} and {'metres' if units.length == 1 else 'feet'}."
+        f"{counts}; {network.lengths.sum() / 1000:.2f} km of pipe; "
+        f"{network.duration_s / 3600:g} h. Its units are {flow} and {'metres' if units.length == 1 else 'feet'}."
     )
     yield Finding("read", snapshot.inp.name, text)
     yield from snapshot.model_findings

@@ -1,6 +1,7 @@
 """customers.csv: who is supplied from which junction."""
 
 import functools
+import re
 
 import attrs
 
@@ -10,6 +11,8 @@ from tjagent.embedded.tables import Row, TableError
 from tjagent.hydraulics.network import Point
 
 MAX_HOUSEHOLDS = 10_000_000
+# A count has no fraction, so 1.250 and 1,250 are both thousands. Only 1.000 could be either.
+_WHOLE = re.compile(r"(\d{1,6}|[1-9]\d{0,2}[.,](?!000)\d{3}) ?户?")
 _COLUMNS = PLACE_COLUMNS | {
     "id": (
         "customer id",
@@ -74,6 +77,8 @@ def _supplying_junction(placer: Placer, row: Row, xy: Point) -> int:
 
 def _households(placer: Placer, row: Row) -> int:
     """A bad count must not take the customer off a shutdown's list."""
+    if whole := _WHOLE.fullmatch(row.text("households")):
+        return int(re.sub(r"\D", "", whole[1]))
     try:
         count = row.number("households")
     except TableError as error:

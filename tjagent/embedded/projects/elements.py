@@ -1,5 +1,6 @@
 """Everything in a project that has an id, and what is known of each."""
 
+import bisect
 import functools
 from collections import defaultdict
 from collections.abc import Iterator
@@ -17,6 +18,7 @@ from tjagent.protocol.base import Json
 from tjagent.protocol.server.network import Element, Elements, ElementType, PropertiesRequest
 
 MAX_LISTED = 20
+MAX_COMPARED = 2000
 _OF_LINKS = ("flow", "status")  # Where a node and a link share the id that a sensor names.
 
 
@@ -73,8 +75,14 @@ class Index:
         """Another letter case will do where only one id fits. Raises Refusal."""
         spellings = [name] if name in self.by_id else self._by_folded_id.get(name.casefold(), [])
         if len(spellings) != 1:
-            raise unknown_id(name, "element", self.by_id)
+            raise unknown_id(name, "element", self._neighbours(name))
         return self.by_id[spellings[0]]
+
+    def _neighbours(self, name: str) -> list[str]:
+        """The ids that sort near it. Comparing it with all of a city's would take seconds."""
+        ids = sorted(self.by_id, key=str.casefold)
+        at = bisect.bisect(ids, name.casefold(), key=str.casefold)
+        return ids[max(at - MAX_COMPARED, 0) : at + MAX_COMPARED]
 
     def attached(self, entry: Entry, kind: ElementType) -> list[Entry]:
         return [one for one in self._attached.get((entry.node, entry.link), []) if one.type == kind]
@@ -88,10 +96,15 @@ class Index:
 
 @functools.lru_cache(4)
 def index_of(snapshot: Snapshot) -> Index:
-    return Index(snapshot.model.network, tuple(_entries(snapshot)))
+    customers = (
+        Entry(one.id, "customer", one, (one.name, one.address), one.xy, one.node)
+        for one in snapshot.customers.items
+    )
+    return Index(snapshot.model.network, (*mapped_entries(snapshot), *customers))
 
 
-def _entries(snapshot: Snapshot) -> Iterator[Entry]:
+def mapped_entries(snapshot: Snapshot) -> Iterator[Entry]:
+    """All but the customers."""
     network, plane = snapshot.model.network, snapshot.plane
     for at, node in enumerate(network.nodes):
         yield Entry(node.id, node.kind, node, (node.comment, node.tag), node.xy, node=at)
@@ -104,8 +117,6 @@ def _entries(snapshot: Snapshot) -> Iterator[Entry]:
         )
     for device in devices(snapshot):
         yield _sensor(snapshot, device)
-    for one in snapshot.customers.items:
-        yield Entry(one.id, "customer", one, (one.name, one.address), one.xy, one.node)
 
 
 def _sensor(snapshot: Snapshot, device: Device) -> Entry:

@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 
-from tjagent.embedded.projects.elements import Entry, index_of
+from tjagent.embedded.projects.elements import Entry, mapped_entries
 from tjagent.embedded.projects.snapshot import Snapshot
 from tjagent.embedded.projects.valves import ShutoffValve
 from tjagent.embedded.scada.devices import Device
@@ -14,8 +14,8 @@ from tjagent.protocol.server.network import NetworkMap
 
 
 def network_map(snapshot: Snapshot) -> NetworkMap:
-    index, plane = index_of(snapshot), snapshot.plane
-    entries = [entry for entry in index.entries if entry.type != "customer"]
+    network, plane = snapshot.model.network, snapshot.plane
+    entries = list(mapped_entries(snapshot))
     shapes = [
         plane.route(entry.item) if isinstance(entry.item, Link) else [entry.xy] if entry.xy else []
         for entry in entries
@@ -25,17 +25,15 @@ def network_map(snapshot: Snapshot) -> NetworkMap:
     finite = np.isfinite(points).all(axis=1)
     remaining = zip(points.tolist(), finite.tolist(), strict=True)
     features = [
-        _feature(
-            entry, index.network, [p for p, ok in itertools.islice(remaining, len(shape)) if ok]
-        )
+        _feature(entry, network, [p for p, ok in itertools.islice(remaining, len(shape)) if ok])
         for entry, shape in zip(entries, shapes, strict=True)
     ]
     drawn = points[finite]
     return NetworkMap(
         geographic=plane.geographic,
         has_coordinates=bool(len(plane.drawn)),
-        node_count=len(index.network.nodes),
-        link_count=len(index.network.links),
+        node_count=len(network.nodes),
+        link_count=len(network.links),
         bbox=(*drawn.min(axis=0), *drawn.max(axis=0)) if len(drawn) else None,
         features=features,
     )

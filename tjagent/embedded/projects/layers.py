@@ -1,5 +1,6 @@
 """What the valve and customer tables share: each row is tied to the network, or left out."""
 
+import contextlib
 import functools
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -9,7 +10,15 @@ import attrs
 
 from tjagent.embedded.projects.snapping import Lines, Snap
 from tjagent.embedded.projects.snapshot import Snapshot, visible
-from tjagent.embedded.tables import Finding, FindingKind, Row, TableError, bad_file, read_table
+from tjagent.embedded.tables import (
+    Finding,
+    FindingKind,
+    Row,
+    TableError,
+    bad_file,
+    name_key,
+    read_table,
+)
 from tjagent.hydraulics.network import Network, Point
 
 
@@ -23,6 +32,8 @@ Item = TypeVar("Item", bound=Named)
 MAX_WARNINGS = 3
 MAX_ROWS = 1_000_000
 _UNREAD_SUFFIXES = (".xls", ".xlsm", ".ods", ".et", ".txt", ".tsv", ".csv", ".xlsx")
+_TOTALS = ("total", "totals", "grandtotal", "subtotal", "sum", "合计", "总计", "小计", "共计")
+_UNITS = ("", "/", "—", "m", "ft", "°", "deg", "米", "度", "户")
 PLACE_COLUMNS = {
     "x": ("easting", "x coord", "x coordinate", "point x", "横坐标", "x坐标", "坐标x"),
     "y": ("northing", "y coord", "y coordinate", "point y", "纵坐标", "y坐标", "坐标y"),
@@ -54,6 +65,8 @@ class Placer:
 
     snapshot: Snapshot
     findings: list[Finding]
+    _rows: list[Row]
+    _by_ids: tuple[str, ...]  # The columns that place a row without its coordinates.
 
     @functools.cached_property
     def network(self) -> Network:
@@ -90,12 +103,16 @@ class Placer:
         plane, most = self.snapshot.plane, getattr(self.snapshot.settings.limits, limit)
         if not len(plane.drawn):
             raise rejected(row, "The model has no coordinates, so only ids can place a row.")
-        snap = (self._pipes if link is None else Lines.of(plane, [link])).nearest(xy)
+        snap = (
+            self._nearest_pipes.get(xy)
+            if link is None
+            else Lines.of(plane, [link]).nearest([xy])[0]
+        )
         if snap and (metres := snap.distance * self.metres_per_unit) <= most:
             return snap
         distance = f"about {metres:,.0f} m" if snap else "far"
         pipe = f"pipe {self.network.links[snap.link].id}" if snap else "any pipe"
-        if (swapped := self._pipes.nearest(xy[::-1])) and (
+        if (swapped := self._pipes.nearest([xy[::-1]])[0]) and (
             swapped.distance * self.metres_per_unit <= most
         ):
             advice = "Its two coordinates seem to be swapped."
@@ -109,6 +126,16 @@ class Placer:
     def metres_per_unit(self) -> float:
         plane = self.snapshot.plane
         return 1 if plane.geographic else plane.drawn_scale
+
+    @functools.cached_property
+    def _nearest_pipes(self) -> dict[Point, Snap | None]:
+        """Found for the whole table at once, which is many times faster than row by row."""
+        places = []
+        for row in self._rows:
+            with contextlib.suppress(TableError):
+                if not all(map(row.text, self._by_ids)) and (xy := self.xy(row)):
+                    places.append(xy)
+        return dict(zip(places, self._pipes.nearest(places), strict=True))
 
     @functools.cached_property
     def _pipes(self) -> Lines:
@@ -151,24 +178,47 @@ def read_layer(
     else:
         other_ways = " Columns x and y, or lon and lat, would also do." * (faults[0] != faults[1])
         return Layer(path.name, (), (attrs.evolve(faults[0], text=faults[0].text + other_ways),))
-    if len(table.rows) > MAX_ROWS:
-        return Layer(path.name, (), (Finding("error", path.name, f"Over {MAX_ROWS:,} rows."),))
+    if not 0 < len(table.rows) <= MAX_ROWS:
+        text = f"It has over {MAX_ROWS:,} rows." if table.rows else "It has no rows."
+        return Layer(path.name, (), (*table.findings, Finding("error", path.name, text)))
+    placer = Placer(snapshot, [*map(_lost_row_as_error, table.findings)], table.rows, placing)
+    items = _read_rows(placer, table.rows, read_row)
+    findings = sorted(placer.findings, key=lambda finding: finding.line or 0)
+    return Layer(path.name, items, tuple(findings))
 
-    placer = Placer(snapshot, list(table.findings))
+
+def _lost_row_as_error(finding: Finding) -> Finding:
+    """One missing valve or customer changes an answer, which must then say so."""
+    return attrs.evolve(finding, kind="error") if finding.text.startswith("The row") else finding
+
+
+def _read_rows(
+    placer: Placer, rows: list[Row], read_row: Callable[[Placer, Row, int], Item]
+) -> tuple[Item, ...]:
     items: dict[Item, Row] = {}
     first_with_id: dict[str, Row] = {}
-    for number, row in enumerate(table.rows, 1):
+    for number, row in enumerate(rows, 1):
         try:
-            item = read_row(placer, row, number)
+            item = read_row(placer, row, len(items) + 1)
         except TableError as error:
-            placer.note(row, "error", f"{error.finding.text} The row was left out.")
+            if _is_total(row) or (number == 1 and _is_units(row)):
+                placer.note(row, "skipped", "The row holds totals or units.")
+            else:
+                placer.note(row, "error", f"{error.finding.text} The row was left out.")
             continue
         if (same := items.setdefault(item, row)) is not row:
             placer.note(row, "skipped", f"The row repeats line {same.line}.")
         elif (namesake := first_with_id.setdefault(item.id, row)) is not row:
             placer.note(row, "assumed", f"Line {namesake.line} is {item.id} too. Both are kept.")
-    findings = sorted(placer.findings, key=lambda finding: finding.line or 0)
-    return Layer(path.name, tuple(items), tuple(findings))
+    return tuple(items)
+
+
+def _is_total(row: Row) -> bool:
+    return any(name_key(cell).rstrip(":") in _TOTALS for cell in row.cells.values())
+
+
+def _is_units(row: Row) -> bool:
+    return all(name_key(cell).strip("()[]") in _UNITS for cell in row.cells.values())
 
 
 def _in_other_formats(snapshot: Snapshot, name: str) -> Iterator[Finding]:

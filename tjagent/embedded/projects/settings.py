@@ -1,12 +1,14 @@
 """project.toml."""
 
-import codecs
 import difflib
+import os
 import re
 import tomllib
 import unicodedata
+import warnings
 from datetime import time, tzinfo
 from pathlib import Path
+from time import localtime
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
@@ -20,7 +22,7 @@ from pydantic import (
     model_validator,
 )
 
-from tjagent.embedded.tables import bad_file, name_key, read_text
+from tjagent.embedded.tables import bad_file, decode_text, name_key, read_text
 from tjagent.hydraulics.clock import WEEKDAYS, clock_hours
 from tjagent.protocol.base import Arguments
 from tjagent.protocol.errors import describe_invalid
@@ -74,7 +76,7 @@ def _window(given: Any) -> Any:
 
 
 def _weekday(given: Any) -> int:
-    if (number := _WEEKDAY_NUMBERS.get(name_key(str(given)))) is None:
+    if (number := _WEEKDAY_NUMBERS.get(name_key(str(given)).rstrip("."))) is None:
         raise ValueError('must be a name such as "Monday"')
     return number
 
@@ -87,12 +89,27 @@ def _known_zone(name: str) -> str:
     return name
 
 
-def _known_encoding(name: str) -> str:
+def _machine_zone() -> str:
+    """A machine whose zone has no name, as with TZ=CST-8, gets the name of its offset."""
     try:
-        "a".encode(name)
-    except LookupError:
-        raise ValueError('must be a name such as "gbk" or "cp1252"') from None
-    return codecs.lookup(name).name
+        with warnings.catch_warnings(action="ignore"):
+            return _known_zone(os.environ.get("TZ", "").lstrip(":") or str(tzlocal.get_localzone()))
+    except (KeyError, ValueError):
+        return f"Etc/GMT{-round(localtime().tm_gmtoff / 3600):+}"
+
+
+def _is_encoding(name: str) -> bool:
+    try:
+        decode_text(b"a", name)
+    except (LookupError, ValueError):
+        return False
+    return True
+
+
+def _known_encoding(name: str) -> str:
+    if not _is_encoding(name):
+        raise ValueError('must be a name such as "gbk" or "cp1252"')
+    return name
 
 
 def _crs_name(given: Any) -> Any:
@@ -144,9 +161,7 @@ class ProjectSettings(_Section):
     synthetic: bool = False
     crs: Annotated[str | None, BeforeValidator(_crs_name)] = None
     swap_xy: bool = False
-    time_zone: Annotated[str, AfterValidator(_known_zone)] = Field(
-        default_factory=lambda: tzlocal.get_localzone_name() or "UTC"
-    )
+    time_zone: Annotated[str, AfterValidator(_known_zone)] = Field(default_factory=_machine_zone)
     start_weekday: Annotated[int, BeforeValidator(_weekday)] = 0
     start_time: Annotated[time | None, BeforeValidator(_clock_time)] = None
     encoding: Annotated[str, AfterValidator(_known_encoding)] | None = None
@@ -172,7 +187,12 @@ def read_settings(path: Path) -> ProjectSettings:
     """Raises TableError."""
     if path.stat().st_size > MAX_SETTINGS_BYTES:
         raise bad_file(path.name, f"It holds over {MAX_SETTINGS_BYTES >> 20} MiB.")
-    text = re.sub(r"\r\n?", "\n", read_text(path))
+    # So short a file is too little to tell GBK from a Western code page by.
+    own = re.search(rb"""(?im)^\s*encoding\s*=\s*["']([\w-]+)""", path.read_bytes())
+    text = read_text(path, own[1].decode() if own and _is_encoding(own[1].decode()) else "gb18030")
+    # Text pasted from a web page or a chat brings its no-break spaces and code fences.
+    lines = re.split(r"\r\n?|\n", text.replace("\xa0", " ").replace("\u3000", " "))
+    text = "\n".join("" if line.startswith("```") else line for line in lines)
     try:
         return ProjectSettings.model_validate(tomllib.loads(text))
     except (tomllib.TOMLDecodeError, RecursionError) as error:

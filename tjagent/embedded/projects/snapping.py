@@ -1,11 +1,11 @@
 """The link that is nearest to a point."""
 
 import functools
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 import attrs
 import numpy as np
-from scipy.spatial import KDTree
 
 from tjagent.embedded.projects.plane import Plane
 from tjagent.hydraulics.network import Point
@@ -13,6 +13,7 @@ from tjagent.hydraulics.toolkit import Floats, Positions
 
 # Further than any two places in one plane, and small enough to be squared.
 _BEYOND = 1e100
+_BATCH = 2000
 
 
 @attrs.frozen
@@ -25,7 +26,7 @@ class Snap:
 
 @attrs.frozen(eq=False, slots=False)
 class Lines:
-    """Drawn links, as straight pieces in the flat plane."""
+    """Drawn links, in the network's order, as straight pieces in the flat plane."""
 
     _plane: Plane
     _links: Positions
@@ -48,20 +49,30 @@ class Lines:
         np.minimum.at(distances, self._links, self._project(self._plane.flat(xy)[0], pieces)[0])
         return distances
 
-    def nearest(self, xy: Point) -> Snap | None:
-        point = self._plane.flat(xy)[0]
-        if not len(self._links) or not (np.abs(point) < _BEYOND).all():
-            return None
+    def nearest(self, places: Sequence[Point]) -> list[Snap | None]:
+        """For each place. None where there is no link, or the place is too far to measure."""
+        snaps: list[Snap | None] = [None] * len(places)
+        points = self._plane.flat(places)
+        usable = np.flatnonzero((np.abs(points) < _BEYOND).all(axis=1) & bool(len(self._links)))
+        for first in range(0, len(usable), _BATCH):
+            batch = usable[first : first + _BATCH]
+            for at, snap in zip(batch, self._snap(points[batch]), strict=True):
+                snaps[at] = snap
+        return snaps
+
+    def _snap(self, points: Floats) -> Iterator[Snap]:
         tree, piece_of, spacing = self._marks
-        pieces = np.unique(piece_of[tree.query_ball_point(point, tree.query(point)[0] + spacing)])
-        distances, shares = self._project(point, pieces if pieces.size else piece_of[:1])
-        best = int(distances.argmin())
-        piece = pieces[best] if pieces.size else piece_of[0]
-        link = self._links[piece]
-        first, stop = np.searchsorted(self._links, [link, link + 1])
-        along = self._lengths[first:piece].sum() + shares[best] * self._lengths[piece]
-        rest = self._lengths[first:stop].sum() - along
-        return Snap(int(link), float(distances[best]), float(along), float(rest))
+        # The margin outweighs rounding, so that no point is left without a mark.
+        around = tree.query_ball_point(points, tree.query(points)[0] * (1 + 1e-9) + spacing)
+        counts = np.array([len(marks) for marks in around])
+        owners, pieces = np.repeat(np.arange(len(points)), counts), piece_of[np.concatenate(around)]
+        distances, shares = self._project(points[owners], pieces)
+        best = np.lexsort((pieces, distances, owners))[np.cumsum(counts) - counts]
+        links, passed = self._links[pieces[best]], np.append(0, np.cumsum(self._lengths))
+        here = passed[pieces[best]] + shares[best] * self._lengths[pieces[best]]
+        start, end = (passed[np.searchsorted(self._links, edge)] for edge in (links, links + 1))
+        columns = links, distances[best], here - start, end - here
+        return map(Snap, *(column.tolist() for column in columns))
 
     @functools.cached_property
     def _lengths(self) -> Floats:
@@ -69,8 +80,10 @@ class Lines:
         return lengths
 
     @functools.cached_property
-    def _marks(self) -> tuple[KDTree, Positions, float]:
+    def _marks(self) -> tuple[Any, Positions, float]:
         """Points along the pieces, so close that the nearest piece has one near the nearest."""
+        from scipy.spatial import KDTree  # Slow to import, and most tables place by id.
+
         spacing = float(self._lengths.mean()) or 1
         counts = (self._lengths // spacing).astype(np.intp) + 1
         pieces = np.repeat(np.arange(len(counts)), counts)

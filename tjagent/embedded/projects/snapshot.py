@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from tjagent.embedded.projects.valves import ShutoffValve
 
 SETTINGS_FILE = "project.toml"
+_STEMS = ("project.", "devices.", "valves.", "customers.")
 RUNS_FILE = "analyses.sqlite"
 
 
@@ -124,7 +125,10 @@ def _version(path: Path) -> _Version:
 
 def _versions(folder: Path) -> Iterator[tuple[Path, _Version]]:
     for entry in visible(folder):
-        holds_scada = entry.name.lower() == "scada" and entry.is_dir()
+        name = entry.name.lower()
+        holds_scada = name == "scada" and entry.is_dir()
+        if not (holds_scada or name.startswith(_STEMS) or name.endswith(".inp")):
+            continue  # Such as a log, which must not void every cache as it grows.
         for path in visible(entry) if holds_scada else [entry]:
             with contextlib.suppress(FileNotFoundError):  # Moved away just now.
                 if path.is_file():

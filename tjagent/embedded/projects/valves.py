@@ -92,7 +92,7 @@ def _snapped(placer: Placer, row: Row, xy: Point, given_link: int | None) -> tup
 
 
 def _status(placer: Placer, row: Row) -> Status:
-    if (word := name_key(row.text("status"))) and word not in _STATUSES:
+    if (word := name_key(row.text("status")).rstrip(".。")) and word not in _STATUSES:
         text = f"Status {row.text('status')[:40]!r} is not open, closed or broken. Taken as open."
         placer.note(row, "error", text)
     return _STATUSES.get(word, "open")

@@ -1,6 +1,7 @@
 """A worker process: runs the jobs that the pool sends it, one at a time."""
 
 import fcntl
+import gc
 import importlib
 import os
 import pickle
@@ -33,6 +34,7 @@ def main() -> None:
     channel = int(sys.argv[1])
     with open(channel, "rb") as jobs, open(channel, "wb", closefd=False) as replies:
         importlib.import_module("tjagent.hydraulics.loading")  # While there is no job yet.
+        gc.set_threshold(100_000)  # A large network is many small objects, and none is garbage.
         while head := jobs.read(LENGTH.size):
             _run(jobs.read(*LENGTH.unpack(head)), replies)
 

@@ -1,0 +1,36 @@
+"""Jobs that misbehave, for the tests of the pool."""
+
+import os
+import signal
+
+from tjagent.hydraulics.progress import report
+from tjagent.protocol.errors import invalid
+
+
+def pid():
+    return os.getpid()
+
+
+def echo(value):
+    return value
+
+
+def hold_the_gil():
+    report(str(os.getpid()))
+    sum(range(10**15))
+
+
+def crash():
+    os.kill(os.getpid(), signal.SIGSEGV)
+
+
+def refuse():
+    raise invalid("No such pipe.", "unknown_id")
+
+
+def fail():
+    raise KeyError("our own fault")
+
+
+def environment():
+    return dict(os.environ)

@@ -1,0 +1,72 @@
+import os
+import select
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import trio
+
+from tjagent.embedded.projects.pool import JobFailed, open_pool
+from tjagent.protocol.errors import Refusal
+
+JOBS = "tests.projects.jobs"
+SERVICE = f"""
+import trio
+from tjagent.embedded.projects.pool import open_pool
+
+async def main():
+    async with open_pool() as pool:
+        await pool.run("{JOBS}:hold_the_gil", progress=lambda pid: print(pid, flush=True))
+
+trio.run(main)
+"""
+
+
+async def test_a_worker_is_used_again_after_a_result_a_refusal_and_a_failure(monkeypatch):
+    monkeypatch.setenv("AGENT_API_KEY", "secret")
+    async with open_pool() as pool:
+        first = await pool.run(f"{JOBS}:pid")
+        large = os.urandom(5_000_000)
+        assert await pool.run(f"{JOBS}:echo", large) == large
+        with pytest.raises(Refusal, match="No such pipe") as refused:
+            await pool.run(f"{JOBS}:refuse")
+        assert (refused.value.status, refused.value.code) == (422, "unknown_id")
+        with pytest.raises(JobFailed, match="our own fault"):
+            await pool.run(f"{JOBS}:fail")
+        assert "AGENT_API_KEY" not in await pool.run(f"{JOBS}:environment")
+        assert await pool.run(f"{JOBS}:pid") == first != os.getpid()
+    assert not Path(f"/proc/{first}").exists()
+
+
+async def test_a_cancelled_job_and_a_crash_each_cost_one_worker():
+    sender, reports = trio.open_memory_channel(1)
+    async with open_pool() as pool:
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(
+                lambda: pool.run(f"{JOBS}:hold_the_gil", progress=sender.send_nowait)
+            )
+            busy = int(await reports.receive())
+            other = await pool.run(f"{JOBS}:pid")
+            ending = os.pidfd_open(busy)
+            nursery.cancel_scope.cancel()
+        with trio.fail_after(60):
+            await trio.lowlevel.wait_readable(ending)
+        os.close(ending)
+        assert await pool.run(f"{JOBS}:pid") == other != busy
+
+        with pytest.raises(Refusal, match="Segmentation fault") as refused:
+            await pool.run(f"{JOBS}:crash")
+        assert refused.value.code == "worker_crashed"
+        assert await pool.run(f"{JOBS}:pid") not in (busy, other)
+
+
+def test_a_busy_worker_dies_with_a_service_that_is_killed():
+    command, root = [sys.executable, "-c", SERVICE], Path(__file__).parents[2]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, cwd=root) as service:
+        try:
+            ending = os.pidfd_open(int(service.stdout.readline()))
+        finally:
+            service.kill()
+    assert select.select([ending], [], [], 60)[0]
+    os.close(ending)
