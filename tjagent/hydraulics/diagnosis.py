@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 from epanet import toolkit as en
 
-from tjagent.hydraulics.engine import Engine, SolverStopped
+from tjagent.hydraulics.engine import UNBALANCED_STOP, Engine, SolverStopped
 from tjagent.hydraulics.notes import Text, some_of
 from tjagent.hydraulics.progress import report
 
@@ -81,13 +81,7 @@ class Diagnosis:
             )
 
     def stopped(self, stop: SolverStopped) -> None:
-        hour = f"{stop.seconds / 3600:.4g}"
-        self._stop = {
-            "stopped": (
-                f"{stop.message} There are no results from then on.",
-                f"计算在第 {hour} 小时中止（{stop.cause}），此后没有结果。",
-            )
-        }
+        self._stop = {"stopped": stop_warning(stop)}
 
     def _note(self, kind: str, ids: Iterable[str]) -> None:
         if named := dict.fromkeys(ids):
@@ -103,6 +97,14 @@ class Diagnosis:
                 facts["ids"] = some_of(list(ids))
                 texts[kind] = english.format_map(facts), chinese.format_map(facts)
         return texts
+
+
+def stop_warning(stop: SolverStopped) -> Text:
+    cause = dict([UNBALANCED_STOP]).get(stop.cause, stop.cause)
+    return (
+        f"{stop.message} There are no results from then on.",
+        f"计算在第 {stop.seconds / 3600:g} 小时中止（{cause}），此后没有结果。",
+    )
 
 
 def watched_run(engine: Engine, until_s: int, *, quality: bool = False) -> list[Text]:

@@ -21,6 +21,11 @@ PRESSURE_DRIVEN = (
     f"Demand is pressure-driven: none at 0 m, all of it at {FULL_SUPPLY_M} m, exponent 0.5.",
     f"采用压力驱动：压力 0 m 时无水，{FULL_SUPPLY_M} m 时足额供水，指数 0.5。",
 )
+UNBALANCED_STOP = (
+    "the system did not balance, and the model's options say `Unbalanced Stop` "
+    "(with `Unbalanced Continue 10` it would go on)",
+    "水力计算不收敛，且模型选项为 `Unbalanced Stop`；改为 `Unbalanced Continue 10` 可继续计算",
+)
 _ANY_PRESSURE_M = 0.2  # The toolkit wants at least 0.1 of the file's pressure unit.
 
 
@@ -46,10 +51,15 @@ class Engine:
         self._added_demands: dict[int, tuple[int, float]] = {}  # Node -> its category and L/s.
         self._cut_off: tuple[bytes, Mask] = (b"", network.islands)
         self._parts = 0
+        self._halts = False
         en.setoption(handle, en.EMITBACKFLOW, 0)
 
     def start(self) -> None:
         self._tie_islands()
+        # The toolkit would halt without a sign, by making its next step the last. We do it instead.
+        self._halts = en.getoption(self.handle, en.UNBALANCED) < 0
+        if self._halts:
+            en.setoption(self.handle, en.UNBALANCED, 0)
         en.openH(self.handle)
         en.initH(self.handle, en.NOSAVE)
         self.running = True
@@ -83,7 +93,9 @@ class Engine:
             yield now
             if now >= until_s:
                 return
-            now += self._advance(ahead[bisect.bisect_right(ahead, now)] - now)
+            if (step := self._advance(ahead[bisect.bisect_right(ahead, now)] - now)) <= 0:
+                raise SolverStopped(now, "the solver took no further step")
+            now += step
             if quality:
                 en.nextQ(handle)
 
@@ -115,9 +127,8 @@ class Engine:
             self.drive_by_pressure(_ANY_PRESSURE_M)
             self._run_solver()
             self.drive_by_demand()
-        if en.gettimeparam(self.handle, en.HALTFLAG):
-            cause = "the system did not balance, and the model's options say `Unbalanced Stop`"
-            raise SolverStopped(self.now, cause)
+        if self._halts and self.warned and not self.balanced:
+            raise SolverStopped(self.now, UNBALANCED_STOP[0])
 
     def _run_solver(self) -> None:
         with warnings.catch_warnings(record=True, action="always") as caught:
@@ -279,5 +290,6 @@ class Engine:
     def begin_trials(self) -> None:
         """Hold the pumps as they are and never stop, for trying changes at the present instant."""
         self.disable_controls()
+        self._halts = False
         en.setoption(self.handle, en.UNBALANCED, 10)
         en.setoption(self.handle, en.ACCURACY, min(en.getoption(self.handle, en.ACCURACY), 1e-4))

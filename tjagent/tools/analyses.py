@@ -36,7 +36,8 @@ async def find_bottlenecks(context: ServerContext, request: BottleneckRequest) -
         context,
         f"Highest unit head loss{when}: {top}, {steepest}. "
         f"Over the limit of {loss} or {speed}: {counted(over, 'pipe')}.",
-        f"单位水头损失最大的管段{when}：{top}，{steepest}。共 {over} 条管段超过 {loss} 或 {speed}。",
+        f"单位水头损失最大的管段{when}：{top}，{steepest}。"
+        f"共 {over} 条管段超过 {loss} 或 {speed}。",
     )
     lines = [_bottleneck(context, row) for row in found.rows[:LISTED_PIPES]]
     best = max(found.rows, key=lambda row: row.pressure_gain_m)

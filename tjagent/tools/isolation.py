@@ -104,7 +104,8 @@ def _who(context: ServerContext, found: Isolation) -> str:
         parts.append(
             say(
                 context,
-                f"Cut off beyond the segment: {counted(len(beyond), 'node')} ({listed(beyond, 6)}).",
+                f"Cut off beyond the segment: {counted(len(beyond), 'node')} "
+                f"({listed(beyond, 6)}).",
                 f"隔离段以外连带断水 {len(beyond)} 个节点（{listed(beyond, 6)}）。",
             )
         )

@@ -4,6 +4,8 @@ import numpy as np
 
 from tjagent.embedded.projects.snapshot import Snapshot
 from tjagent.hydraulics.changes import seconds
+from tjagent.hydraulics.diagnosis import stop_warning, watched_run
+from tjagent.hydraulics.engine import SolverStopped
 from tjagent.hydraulics.notes import Notes
 from tjagent.hydraulics.query import chosen_elements, rounded
 from tjagent.hydraulics.tracing import sources_of, trace
@@ -25,16 +27,9 @@ UNSETTLED_SHARE = 0.1
 def trace_service_areas(snapshot: Snapshot, request: ServiceAreaRequest) -> ServiceAreas:
     notes, network = Notes(request.language), snapshot.model.network
     listed = chosen_elements(network, Query(metric="quality", elements=request.nodes), Notes())
-    if request.hour is None:
-        hour = min(max(network.duration_s / 3600, LEAST_HOURS), MOST_HOURS)
-        notes.assume(
-            f"With no hour, the shares are those after {hour:g} h.",
-            f"未给出 hour，取第 {hour:g} 小时的水源占比。",
-        )
-    else:
-        hour = snapshot.clock.hour(request.hour, notes)
     sources, served = sources_of(network), network.group("demand_junctions")
     names = network.node_ids(sources)
+    hour = _hour(snapshot, request.hour, notes)
     shares, demands = trace(snapshot.model, sources, seconds(hour), notes)
     traced, counts = shares.sum(0), (shares[:, served] > MAJORITY).sum(1)
     notes.assume(
@@ -45,7 +40,7 @@ def trace_service_areas(snapshot: Snapshot, request: ServiceAreaRequest) -> Serv
         notes.warn(
             f"{unsettled} demand junctions still hold mostly the water of hour 0. For settled "
             "areas, ask for the same time on a later day.",
-            f"{unsettled} 个用水节点仍以第 0 小时的存水为主。请取若干天后的同一时刻，以得到稳定的范围。",
+            f"{unsettled} 个用水节点仍以第 0 小时的存水为主。宜取数日后的同一时刻。",
         )
     reached = np.flatnonzero(traced > REACHED)
     supplied = shares[:, served] @ demands[served].clip(min=0) / 100
@@ -74,3 +69,20 @@ def trace_service_areas(snapshot: Snapshot, request: ServiceAreaRequest) -> Serv
             "自第 0 小时起对每个水源分别进行 EPANET 水源追踪；占比过半的用水节点计入其供水范围。",
         ),
     )
+
+
+def _hour(snapshot: Snapshot, given: float | str | None, notes: Notes) -> float:
+    if given is not None:
+        return snapshot.clock.hour(given, notes)
+    hour = min(max(snapshot.model.network.duration_s / 3600, LEAST_HOURS), MOST_HOURS)
+    try:
+        with snapshot.model.open() as engine:
+            watched_run(engine, seconds(hour))
+    except SolverStopped as stop:
+        notes.warn(*stop_warning(stop))
+        hour = max(stop.seconds - 1, 0) // 3600
+    notes.assume(
+        f"With no hour, the shares are those after {hour:g} h.",
+        f"未给出 hour，取第 {hour:g} 小时的水源占比。",
+    )
+    return hour
