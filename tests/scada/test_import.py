@@ -1,10 +1,11 @@
+import shutil
 from datetime import datetime
 
 import openpyxl
 import pytest
 
 from tests.scada.projects import DEVICES, load, write_project
-from tjagent.embedded.scada import importing, plugin
+from tjagent.embedded.scada import files, importing, plugin
 from tjagent.embedded.scada.store import open_store
 from tjagent.embedded.scada.times import time_text
 
@@ -36,8 +37,8 @@ LONG = f"""\
 
 @pytest.fixture
 def project(tmp_path):
-    def build(files, **options):
-        return load(write_project(tmp_path / "town", files, **options), tmp_path)
+    def build(logs, **options):
+        return load(write_project(tmp_path / "town", logs, **options), tmp_path)
 
     return build
 
@@ -93,14 +94,14 @@ def test_every_sheet_of_a_workbook_is_read(project, tmp_path):
 
 
 def test_an_ambiguous_date_names_the_setting_that_settles_it(project):
-    files = {"a.csv": "time,P_J2\n01/02/2024 08:00,30\n", "b.csv": WIDE}
-    snapshot = project(files)
+    logs = {"a.csv": "time,P_J2\n01/02/2024 08:00,30\n", "b.csv": WIDE}
+    snapshot = project(logs)
     assert open_store(snapshot).warnings == [
         "a.csv:2: The date could be 2024-02-01 or 2024-01-02. "
         'Set date_order = "day-first" or "month-first" in project.toml.'
     ]
     assert readings(snapshot) == EXPECTED
-    settled = project(files, settings='date_order = "month-first"')
+    settled = project(logs, settings='date_order = "month-first"')
     assert readings(settled)["P_J2"][0] == ("2024-01-02 08:00:00", 30)
 
 
@@ -115,6 +116,9 @@ def test_readings_that_run_past_midnight_settle_the_date_order(project):
     [
         ("", "a.csv: The file is empty"),
         ("time,P_J2\n", "a.csv:1: No row has a time"),
+        ("time,value\n2024-03-01,1\n", "a.csv:1: None of its tags is in devices.csv"),
+        ("time,tag,value\n2024-03-01,P_J2,1\n2024-03-01,,1\n", "could not be read: 1"),
+        ("time,P_J2\n2024-03-01,inf\n2024-03-02,3.4e38\n", "could not be read: 2"),
         ("P_J2,F-1\n30,1\n", "a.csv:1: No time column"),
         ("time\tP_J2\n2024-03-01\t1,234\n", "a.csv:2: P_J2: '1,234' could be 1234 or 1.234"),
         ("time,P_J2\n13/01/2024,1\n14/01/2024,1\n01/15/2024,2\n", "a.csv:4: The date cannot be"),
@@ -170,3 +174,57 @@ def test_only_a_new_or_changed_file_is_parsed(project, monkeypatch):
     assert readings(project({})) == EXPECTED
     assert parsed == ["a.csv", "b.csv"]
     assert len(list(first.cache.glob("scada/parts/*.bin"))) == 1
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        WIDE + "合计,93.75,3582,2\nAverage:,31.25,1791,1\n",
+        WIDE.replace("time", "date,time").replace(" ", ",").replace("2024-03-13,01", ",01"),
+        WIDE.replace("\n", ",192\n").replace("S_P2,192", "S_P2,P_J2 (quality)"),
+        WIDE.replace("P_J2", "\x1b[32mP_J2\x1b[0m\u200b"),
+    ],
+    ids=["summary rows", "a date written once", "a quality column", "unprinted marks"],
+)
+def test_what_is_no_reading_is_passed_over_without_a_warning(project, content):
+    snapshot = project({"a.csv": content})
+    assert (readings(snapshot), open_store(snapshot).warnings) == (EXPECTED, [])
+
+
+def test_a_tag_is_not_taken_for_one_with_other_numbers(project):
+    devices = "id,element,quantity,unit\nP11,J1,pressure,m\nP1-2,J2,pressure,m\n"
+    snapshot = project({"a.csv": f"time,P11,P1_1,p1_2\n{T1},30,99,31\n"}, devices=devices)
+    assert readings(snapshot) == {"P11": [(T1, 30)], "P1-2": [(T1, 31)]}
+
+
+@pytest.mark.parametrize(
+    ("row", "setting", "value", "said"),
+    [
+        (";30,125", "", 30.125, "'30,125' was read as 30.125"),
+        (";1.234", "", 1.234, "'1.234' was read as 1.234"),
+        (";1.234", 'decimal_mark = ","', 1234, ""),
+        ("\t1,234", 'decimal_mark = "."', 1234, ""),
+        (";1.234;0.5", 'decimal_mark = ","', 1.234, ""),
+    ],
+)
+def test_a_number_that_reads_both_ways(project, row, setting, value, said):
+    header = row[0].join(["time", "P_J2", "F-1"])
+    snapshot = project({"a.csv": f"{header}\n{T1}{row}\n"}, settings=setting)
+    assert readings(snapshot)["P_J2"] == [(T1, value)]
+    assert said in report(snapshot)
+    assert ("decimal_mark" in report(snapshot)) == bool(said)
+
+
+def test_a_file_of_many_chunks_reads_as_one(project, monkeypatch):
+    monkeypatch.setattr(files, "CELLS_AT_ONCE", 5)
+    assert readings(project({"a.csv": LONG})) == EXPECTED
+
+
+def test_a_file_that_is_replaced_by_a_copy_of_the_same_size_and_age_is_read_again(project):
+    path = project({"a.csv": WIDE}).folder / "scada" / "a.csv"
+    assert readings(project({})) == EXPECTED
+    copy = path.with_name("copy")
+    copy.write_text(WIDE.replace("30.5", "40.5"))
+    shutil.copystat(path, copy)
+    copy.replace(path)
+    assert readings(project({}))["P_J2"][0] == (T1, 40.5)

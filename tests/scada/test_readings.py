@@ -25,6 +25,23 @@ def test_a_spike_is_a_leap_that_comes_back(wavy):
     assert level[100] == pytest.approx(wavy[99], abs=0.5)
 
 
+@pytest.mark.parametrize("no_value", [0, -9999])
+def test_a_loggers_mark_for_no_value_is_a_spike_however_common(wavy, no_value):
+    marked = np.zeros(len(wavy), bool)
+    marked[10::40] = marked[500:504] = True
+    logged = np.where(marked, no_value, wavy)
+    spikes, level = find_spikes(series(logged), logged)
+    assert np.array_equal(spikes, marked)
+    assert np.abs(level - wavy)[spikes].max() < 1.5
+
+
+def test_a_tank_that_runs_dry_is_not_frozen_but_a_level_stuck_at_zero_is(wavy):
+    dry, stuck = wavy.copy(), wavy.copy()
+    dry[1900:1950], stuck[1900:1950] = 25, 0
+    assert not find_frozen(series(dry, "level"), wavy).any()
+    assert find_frozen(series(stuck, "level"), wavy).sum() == 50
+
+
 def test_a_pump_that_runs_for_a_moment_is_no_spike():
     flows = np.zeros(2000)
     flows[[50, 900]] = 35

@@ -131,26 +131,32 @@ def find_gaps(times: Ints) -> list[Gap]:
 def find_spikes(series: Series, normal: Floats, factor: float = 3) -> tuple[Flags, Floats]:
     """One or two readings that leap out and back, far more than the `normal` ones ever step.
 
-    Returns where they are, and the level of the readings around each.
+    Returns where they are, and the values with a straight line in their place.
     """
     values = series.values
-    if series.quantity == "status" or len(normal) < MIN_READINGS:
+    if series.quantity == "status" or len(normal) < MIN_READINGS or not len(values):
         return np.zeros(len(values), bool), values
-    level: Floats = ndimage.median_filter(values, 5, mode="nearest")
-    # Where spikes are many they would pass for large steps, but a running median has none.
-    smooth_step = _large_step(ndimage.median_filter(normal, 5, mode="nearest")) or np.inf
-    large_step = max(min(_large_step(normal), 5 * smooth_step), 3 * resolution(normal))
     is_flow = series.quantity in ("flow", "demand")
-    share = 0.1 if is_flow else 0.01
-    spikes = np.abs(values - level) > (share * np.abs(level)).clip(min=factor * large_step)
-    # A logger's "no value", such as -9999, may last for longer.
+    share, rounding = 0.1 if is_flow else 0.01, 3 * resolution(normal)
+    level: Floats = ndimage.median_filter(values, 5, mode="nearest")
+    least = factor * max(_large_step(normal), rounding)
+    spikes = np.abs(values - level) > (share * np.abs(level)).clip(min=least)
+
+    # A logger's "no value", such as 0 or -9999, may last longer, or be so common as to pass for
+    # a large step. It is one number again and again, far outside the device's range.
     wider = ndimage.median_filter(values, 2 * LONGEST_WILD_RUN + 1, mode="nearest")
-    far = 3 * factor * max(large_step, np.ptp(np.quantile(normal, [0.1, 0.9])))
-    wild = np.abs(values - wider) > (share * np.abs(wider)).clip(min=far)
-    spikes, level = spikes | wild, np.where(ndimage.binary_dilation(wild), wider, level)
+    low, high = np.quantile(normal, [0.05, 0.95])
+    least = factor * max(high - low, _large_step(ndimage.median_filter(normal, 5)), rounding)
+    beyond = np.minimum(np.maximum(low - values, values - high), np.abs(values - wider))
+    wild = (beyond > (np.abs(wider) / 2).clip(min=least)) & (least > 0)
+    numbers, counts = np.unique(values[wild], return_counts=True)
+    wild &= np.isin(values, numbers[(counts > 2) & ((numbers != 0) | (not is_flow))])
+    spikes, level = spikes | wild, np.where(wild, wider, level)
     if is_flow:  # A pump that ran or paused for a moment.
         spikes &= (level != 0) & ((values != 0) | (np.sum(normal == 0) < 10))
-    return spikes, level
+    if spikes.all():
+        return spikes, level
+    return spikes, np.interp(series.times, series.times[~spikes], values[~spikes])
 
 
 def find_frozen(series: Series, normal: Floats, min_seconds: float = HOUR) -> Flags:

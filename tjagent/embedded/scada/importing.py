@@ -77,7 +77,7 @@ def list_sources(snapshot: Snapshot, devices: Sequence[Device]) -> list[Source]:
             with contextlib.suppress(FileNotFoundError):  # Moved away just now.
                 stat = path.stat()
                 # A copy may keep the size and modification time of the file that it replaces.
-                version = stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
+                version = stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_ino
                 sources.append(Source(path, digest(basis, path.name, version)))
     return sources
 

@@ -17,6 +17,12 @@ def reason(event: Event, value: str, expected: str, leak: str) -> Text:
                 f"{first} stayed at exactly {value} for {hours} h, far longer than is usual.",
                 f"{first} 连续 {hours} 小时保持 {value} 不变，远超平常。",
             )
+        case "own", _ if others:
+            return (
+                f"{first} leapt to {value} from about {expected}, and others with it: this may "
+                "be a real surge.",
+                f"{first} 从约 {expected} 突跳到 {value}，其他设备同时突跳，可能是真实的波动。",
+            )
         case "own", _:
             return (
                 f"{first} leapt to {value} from about {expected}, and came straight back.",

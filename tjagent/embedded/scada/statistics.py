@@ -95,7 +95,7 @@ def _subjects(
 def _parse_sum(store: Store, text: str) -> Terms:
     """An id may itself hold a minus sign or a space, so the longest id that fits is taken."""
     ids = "|".join(map(re.escape, sorted(store.devices, key=len, reverse=True))) or "$^"
-    term = re.compile(rf"\s*([+-]?)\s*((?:{ids})(?=\s*(?:[+-]|$))|[^+-]+)", re.IGNORECASE)
+    term = re.compile(rf"\s*([+-]?)\s*((?:{ids})(?=\s*(?:[+-]|$))|[^+\s-][^+-]*)", re.IGNORECASE)
     text = text.translate(str.maketrans("＋－−", "+--")).strip()
     terms, at = [], 0
     while at < len(text) or not terms:

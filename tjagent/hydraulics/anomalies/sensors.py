@@ -6,6 +6,8 @@ from tjagent.hydraulics.anomalies.events import Event
 from tjagent.hydraulics.readings import (
     DAY,
     HOUR,
+    Flags,
+    Floats,
     Gap,
     Series,
     find_frozen,
@@ -18,6 +20,7 @@ from tjagent.protocol.server.scada import CleaningRules
 
 # A device that had been silent for longer before the window is out of use, and no news.
 MAX_SILENCE = 7 * DAY
+MIN_HABITUAL_SPIKES = 4
 
 
 def sound_part(
@@ -30,6 +33,9 @@ def sound_part(
         frozen[rows] = find_frozen(series.select(rows), normal, rules.frozen_hours * HOUR)
     spikes, level = find_spikes(series, normal, rules.spike_factor)
     spikes &= ~frozen
+    news = spikes & (
+        np.abs(series.values - level) > _everyday_leap(series, spikes, level, learn_until)
+    )
     events = [
         Event(
             kind="frozen" if flags is frozen else "spike",
@@ -40,10 +46,19 @@ def sound_part(
             value=float(series.values[first]),
             expected=None if flags is frozen else float(level[first]),
         )
-        for flags in (frozen, spikes)
+        for flags in (frozen, news)
         for first, stop in runs_of(flags & (series.times >= start))
     ]
     return series.select(~(frozen | spikes)), events
+
+
+def _everyday_leap(series: Series, spikes: Flags, level: Floats, learn_until: int) -> float:
+    """A surge that comes every week, as when a tank's valve shuts, is part of normal operation."""
+    learnt = series.times < learn_until
+    leaps = np.abs(series.values - level)[spikes & learnt]
+    weeks = learnt.sum() * series.step / (7 * DAY)
+    is_habit = len(runs_of(spikes & learnt)) >= max(MIN_HABITUAL_SPIKES, weeks)
+    return 2 * float(np.median(leaps)) if is_habit else 0
 
 
 def unusual_gaps(series: Series, learn_until: int, start: int, end: int) -> list[Gap]:
