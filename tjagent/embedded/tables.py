@@ -60,7 +60,9 @@ def decode_text(data: bytes, encoding: str | None = None) -> str:
 
     candidates = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"]
     candidates += [encoding] if encoding else ["gb18030", "cp1252"]
-    found = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=candidates)
+    found = chardet.detect(
+        data, max_bytes=len(data) + 1, include_encodings=candidates, no_match_encoding="utf-8"
+    )
     return data.decode(found["encoding"] or "utf-8")
 
 
