@@ -12,7 +12,7 @@ from tjagent.hydraulics.anomalies.grid import lay_out
 from tjagent.hydraulics.anomalies.inflow import check_inflow
 from tjagent.hydraulics.anomalies.leaks import leak_trials
 from tjagent.hydraulics.anomalies.relations import BRIDGE, check_relations
-from tjagent.hydraulics.anomalies.sensors import sound_part, unusual_gaps
+from tjagent.hydraulics.anomalies.sensors import sound_part, unusual_gaps, unusual_spikes
 from tjagent.hydraulics.anomalies.zones import Zone, find_zones
 from tjagent.hydraulics.model import Model
 from tjagent.hydraulics.notes import Notes
@@ -66,7 +66,9 @@ def detect(
             events += faults
             sound += [part] if len(part) else []
 
-    events = _shared_spikes(events)
+    spikes = [event for event in events if event.kind == "spike"]
+    events = [event for event in events if event.kind != "spike"]
+    events += unusual_spikes(spikes, (learn_from, learn_until), start)
 
     notes.progress("Comparing the devices", "比对各设备的读数")
     grid = lay_out(sound, learn_until, start) if sound else None
@@ -109,17 +111,6 @@ def _history(devices: Sequence[Series], start: int) -> tuple[int, int]:
     first = int(days[-HISTORY_DAYS:][0]) * DAY
     covered = max((len(d.between(first, start)) * d.step for d in earlier), default=0)
     return min(first, start), start + max(0, SHORTEST_HISTORY - covered)
-
-
-def _shared_spikes(events: list[Event]) -> list[Event]:
-    """Devices that leap at the same moment show one event, and most likely a real surge."""
-    spikes: dict[int, Event] = {}
-    for event in (event for event in events if event.kind == "spike"):
-        first = spikes.get(event.start, event)
-        spikes[event.start] = attrs.evolve(
-            _with_devices(first, event), end=max(first.end, event.end)
-        )
-    return [event for event in events if event.kind != "spike"] + list(spikes.values())
 
 
 def _is_in_doubt(inflow: Event, levels: set[str], others: list[Event]) -> bool:

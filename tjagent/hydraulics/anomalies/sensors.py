@@ -1,13 +1,14 @@
 """Faults of one sensor, as events: gaps, frozen runs and spikes."""
 
+import collections
+
+import attrs
 import numpy as np
 
 from tjagent.hydraulics.anomalies.events import Event
 from tjagent.hydraulics.readings import (
     DAY,
     HOUR,
-    Flags,
-    Floats,
     Gap,
     Series,
     find_frozen,
@@ -20,22 +21,22 @@ from tjagent.protocol.server.scada import CleaningRules
 
 # A device that had been silent for longer before the window is out of use, and no news.
 MAX_SILENCE = 7 * DAY
-MIN_HABITUAL_SPIKES = 4
+HABIT_INTERVAL = 14 * DAY
 
 
 def sound_part(
     series: Series, learn_until: int, start: int, rules: CleaningRules
 ) -> tuple[Series, list[Event]]:
-    """The readings that are neither frozen nor spikes, and the events of the others."""
+    """The readings that are neither frozen nor spikes, and the events of the others.
+
+    Spikes are given from before `start` too.
+    """
     normal = series.values[series.times < learn_until]
     frozen = np.zeros(len(series), bool)
     for rows in (series.times < start, series.times >= start):  # Each may be rounded differently.
         frozen[rows] = find_frozen(series.select(rows), normal, rules.frozen_hours * HOUR)
     spikes, level = find_spikes(series, normal, rules.spike_factor)
     spikes &= ~frozen
-    news = spikes & (
-        np.abs(series.values - level) > _everyday_leap(series, spikes, level, learn_until)
-    )
     events = [
         Event(
             kind="frozen" if flags is frozen else "spike",
@@ -46,19 +47,41 @@ def sound_part(
             value=float(series.values[first]),
             expected=None if flags is frozen else float(level[first]),
         )
-        for flags in (frozen, news)
-        for first, stop in runs_of(flags & (series.times >= start))
+        for flags in (frozen, spikes)
+        for first, stop in runs_of(flags & ((series.times >= start) | (flags is spikes)))
     ]
     return series.select(~(frozen | spikes)), events
 
 
-def _everyday_leap(series: Series, spikes: Flags, level: Floats, learn_until: int) -> float:
-    """A surge that comes every week, as when a tank's valve shuts, is part of normal operation."""
-    learnt = series.times < learn_until
-    leaps = np.abs(series.values - level)[spikes & learnt]
-    weeks = learnt.sum() * series.step / (7 * DAY)
-    is_habit = len(runs_of(spikes & learnt)) >= max(MIN_HABITUAL_SPIKES, weeks)
-    return 2 * float(np.median(leaps)) if is_habit else 0
+def unusual_spikes(spikes: list[Event], learnt: tuple[int, int], start: int) -> list[Event]:
+    """Those from `start` on, but for the kinds that come every other week in normal operation.
+
+    Devices that leap at the same moment show one event: a surge, as when a tank's valve shuts.
+    """
+    at_once = collections.defaultdict(list)
+    leaps = collections.defaultdict(list)
+    for spike in spikes:
+        at_once[spike.start].append(spike)
+        if spike.start < learnt[1]:
+            leaps[spike.device_ids].append(_leap(spike))
+    habitual = max(2, (learnt[1] - learnt[0]) / HABIT_INTERVAL)
+    surges = sum(len(group) > 1 for time, group in at_once.items() if time < learnt[1])
+    everyday = {ids: 2 * np.median(sizes) for ids, sizes in leaps.items() if len(sizes) > habitual}
+    return [
+        attrs.evolve(
+            group[0],
+            end=max(spike.end for spike in group),
+            device_ids=tuple(spike.device_ids[0] for spike in group),
+        )
+        for time, group in at_once.items()
+        if time >= start
+        and (len(group) == 1 or surges < habitual)
+        and any(_leap(spike) > everyday.get(spike.device_ids, 0) for spike in group)
+    ]
+
+
+def _leap(spike: Event) -> float:
+    return abs((spike.value or 0) - (spike.expected or 0))
 
 
 def unusual_gaps(series: Series, learn_until: int, start: int, end: int) -> list[Gap]:
