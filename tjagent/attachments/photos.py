@@ -1,9 +1,12 @@
 """Makes any photo one that every model can read: upright, opaque, modest, and without its EXIF."""
 
 import io
+import struct
+from contextlib import suppress
 
 import attrs
 from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL.ExifTags import Base
 
 from tjagent.protocol.errors import Refusal, invalid
 from tjagent.protocol.images import MAX_IMAGE_BYTES
@@ -79,9 +82,11 @@ def _prepared(source: Image.Image, content: bytes) -> Photo:
     ):
         return Photo(Image.MIME[source.format], content)
 
-    image = ImageOps.exif_transpose(_opaque(source, size))
+    image = _opaque(source, size)
+    with suppress(SyntaxError, struct.error):  # Editors leave broken EXIF on sound pictures.
+        image.getexif()[Base.Orientation] = source.getexif().get(Base.Orientation, 1)
+    image = ImageOps.exif_transpose(image)
     profile = source.info.get("icc_profile") if source.mode in ("RGB", "RGBA") else None
-    image.info.clear()
     if source.format in ("PNG", "GIF"):  # Mostly screenshots, whose small print JPEG would blur.
         exact = _saved(image, "PNG", icc_profile=profile)
         if len(exact.content) <= MAX_KEPT_BYTES:
@@ -96,7 +101,6 @@ def _opaque(source: Image.Image, size: tuple[int, int]) -> Image.Image:
     image = (image if image.mode == mode else image.convert(mode)).resize(size, reducing_gap=3)
     paper = Image.new("RGB", size, "white")
     paper.paste(image, mask=image if mode == "RGBA" else None)
-    paper.info = source.info.copy()  # For the orientation.
     return paper
 
 
