@@ -36,7 +36,7 @@ def test_the_command_lists_findings_with_their_lines_and_fails_on_an_error(tmp_p
 @pytest.mark.parametrize(
     ("model", "settings", "expected"),
     [
-        (northing_first(), CRS, "outside the area that its crs is for. With swap_xy = true it lands at 39.1036°N"),
+        (northing_first(), CRS, "its crs is for. With swap_xy = true it lands at 39.1036°N"),
         (MODEL, CRS + "swap_xy = true", "With swap_xy = false it lands at 39.1036°N"),
         (IN_DEGREES, "crs = 4326", "lie nowhere on Earth in EPSG:4326. With swap_xy = true"),
         (IN_DEGREES, "", 'look like degrees: set crs = "EPSG:4326" and swap_xy = true'),

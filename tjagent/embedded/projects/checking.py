@@ -54,10 +54,11 @@ def _model(snapshot: Snapshot) -> Iterator[Finding]:
     with opened(snapshot.model.inp) as handle:
         units = FileUnits.of(handle)
     flow = next(name for name in FLOW_UNITS if UNITS[name].size == units.flow)
+    lengths = "metres" if units.length == 1 else "feet"
     counts = ", ".join(_count(number, kind) for kind, number in network.counts().items())
     text = (
         f"{counts}; {network.lengths.sum() / 1000:.2f} km of pipe; "
-        f"{network.duration_s / 3600:g} h. Its units are {flow} and {'metres' if units.length == 1 else 'feet'}."
+        f"{network.duration_s / 3600:g} h. Its units are {flow} and {lengths}."
     )
     yield Finding("read", snapshot.inp.name, text)
     yield from snapshot.model_findings

@@ -58,7 +58,7 @@ class Index:
 
     @functools.cached_property
     def _attached(self) -> dict[tuple[int | None, int | None], list[Entry]]:
-        found = defaultdict(list)
+        found: dict[tuple[int | None, int | None], list[Entry]] = defaultdict(list)
         for entry in self.entries[len(self.network.nodes) + len(self.network.links) :]:
             found[(entry.node, None) if entry.link is None else (None, entry.link)].append(entry)
         return dict(found)

@@ -22,7 +22,7 @@ def network_map(snapshot: Snapshot) -> NetworkMap:
     ]
     # Projected in one call, which is many times faster than one for each element.
     points = plane.on_map([point for shape in shapes for point in shape])
-    finite = np.isfinite(points).all(axis=1)
+    finite = np.isfinite(points.sum(axis=1))
     remaining = zip(points.tolist(), finite.tolist(), strict=True)
     features = [
         _feature(entry, network, [p for p, ok in itertools.islice(remaining, len(shape)) if ok])

@@ -92,7 +92,9 @@ def place(column: float, row: float) -> Point:
 
 def _elevation(column: float, row: float) -> float:
     hill = 11 * math.exp(-((column - 2) ** 2 + (row - 9) ** 2) / 10)
-    return round(6 + 6.5 * max(row, 0) ** 0.68 + hill + 0.8 * math.sin(column * 1.3 + row), 1)
+    return round(
+        6 + 6.5 * math.pow(max(row, 0), 0.68) + hill + 0.8 * math.sin(column * 1.3 + row), 1
+    )
 
 
 def lay_out(random: Random) -> Town:
