@@ -5,6 +5,8 @@ from contextlib import ExitStack
 
 import pytest
 
+from tests.protocols.by_hand import frames, post_run
+from tests.protocols.pictures import binary, seen, text, upload
 from tests.support.model import Call, Gate, text_of
 from tests.support.processes import descendants, has_ended
 from tests.support.stack import BROWSER, running_stack, separate_server, tiny_project
@@ -22,6 +24,7 @@ def replica(tmp_path_factory, model, postgres):
                 separate_server(folder, [tiny_project(folder)])
             ),
             "AGENT_DATABASE_URL": postgres.new_database(),
+            "AGENT_MODEL_VISION": "true",
         }
         yield lambda **more: stack.enter_context(running_stack(folder, model, **settings | more))
 
@@ -59,6 +62,24 @@ async def test_any_replica_serves_a_run_s_stream_and_takes_its_replies(pair, mod
             assert await copy.rest() == await original.rest()
         assert [output["status"] for output in copy.events.outputs] == ["success"] * 3
         assert (await two.get(f"session/{session_id}/files/note.txt")).text == "Shared."
+
+
+async def test_images_and_interrupts_pass_between_replicas(pair, model):
+    script = model.script(Call("file_write", {"path": "files/a", "content": "x"}), "Done.")
+    one, two = clients(*pair)
+    async with one, two:
+        two.headers["Host"] = one.base_url.netloc.decode()  # As behind one load balancer.
+        url = await upload(one, "photo")
+        paused = frames(await post_run(two, "photo", [binary(url=url), text(script.message)]))
+        [interrupt] = paused[-1]["outcome"]["interrupts"]
+        yes = {"interruptId": interrupt["id"], "status": "resolved", "payload": {"approved": True}}
+        assert "result" in frames(await post_run(one, "photo", resume=[yes]))[-1]
+        branch = await one.new_session(parent_session_id="photo")
+        await two.ok("DELETE", "session/photo")
+        await one.chat("And now?", session_id=branch)
+        assert seen(script.requests[-1]) == ["red", script.message, "And now?"]
+        await two.ok("DELETE", f"session/{branch}")
+        assert (await one.get(url)).status_code == 404
 
 
 async def test_turns_alternate_between_replicas_with_the_whole_history(pair, model):

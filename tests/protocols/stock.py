@@ -138,9 +138,8 @@ class AgUi(Stock):
 
     @property
     def ending(self):
-        assert [e for e in self.received if e["type"] in ("RUN_FINISHED", "RUN_ERROR")] == [
-            last := self.received[-1]
-        ]
+        [last] = [e for e in self.received if e["type"] in ("RUN_FINISHED", "RUN_ERROR")]
+        assert last is self.received[-1]
         if last["type"] == "RUN_ERROR":
             return last["code"]
         if "result" in last:

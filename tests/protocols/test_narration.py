@@ -1,6 +1,7 @@
 """The encoders on logs written by hand, for the orders of events that a real run rarely shows."""
 
 import json
+from itertools import pairwise
 
 import pytest
 from hypothesis import given
@@ -65,7 +66,7 @@ both = pytest.mark.parametrize("encoder", [agui, ai_sdk])
 @given(st.sets(st.integers(1, len(ENDED) - 1)))
 def test_a_replay_is_the_same_however_the_log_is_paged(encoder, cuts):
     edges, place = [0, *sorted(cuts), len(ENDED)], Place(head=len(ENDED))
-    pages = [ENDED[start:end] for start, end in zip(edges, edges[1:], strict=False)]
+    pages = [ENDED[start:end] for start, end in pairwise(edges)]
     whole = told(encoder(place), ENDED)
     assert told(encoder(place), *pages) == whole
     assert whole[-1]["type"] in ("RUN_ERROR", "error") and "approval" not in str(whole)

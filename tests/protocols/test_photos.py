@@ -92,18 +92,10 @@ def test_a_large_photo_is_shrunk_in_proportion(format, size):
         lambda: saved(scene(), "WEBP", lossless=True),
     ],
     ids=[
-        "progressive",
-        "cmyk",
-        "with-depth-map",
-        "motion-photo",
-        "broken-exif",
-        "orientation-0",
-        "palette",
-        "animated-png",
-        "gif",
-        "lossless-webp",
+        "progressive", "cmyk", "with-depth-map", "motion-photo", "broken-exif", "orientation-0",
+        "palette", "animated-png", "gif", "lossless-webp",
     ],
-)
+)  # fmt: skip
 def test_every_way_of_saving_gives_the_same_picture(content):
     image = prepared(content())
     assert is_the_scene(image) and getattr(image, "n_frames", 1) == 1

@@ -1,4 +1,4 @@
-"""A real vision model behind the real OpenCode. docs/runtime/runtime-route.md says how to run it."""
+"""A real vision model behind the real OpenCode. To run it, see docs/runtime/runtime-route.md."""
 
 import os
 import subprocess

@@ -67,8 +67,8 @@ async def reconnect_agent(call: Call, body: RunAgentInput, thread_id: str) -> Re
     seen, history = last_event_id(), None
     if seen is None and not body.messages:
         stored = await call.parts.store.sessions.messages(run.session)
-        asked = next(at for at, each in enumerate(stored) if each.metadata["run_id"] == run.id)
-        history = as_messages(await with_fresh_urls(call, stored[: asked + 1]), body.is_1x)
+        earlier = [m for m in stored if m.role == "user" or m.metadata["run_id"] != run.id]
+        history = as_messages(await with_fresh_urls(call, earlier), body.is_1x)
     reader, place = await run.go_on({}, last_seen(body, run.events) if seen is None else seen)
     return sse.stream_response(call, reader, AgUi(body, run.id, place, history))
 

@@ -38,7 +38,7 @@ async def reconnect_ui(call: Call, chat_id: str) -> Response:
     """The run under way, from its start. 204 if there is none, as for a chat that is new."""
     run = await LatestRun.of(call, chat_id)
     if run is None or run.session.open_run_id is None:
-        return Response(status=204)
+        return Response(b"", 204)  # With no body at all, Quart would reach for asyncio.
     reader, place = await run.go_on({}, seen=0)
     return _response(call, reader, run.id, place)
 

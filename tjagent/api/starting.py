@@ -80,7 +80,7 @@ def _check_images(call: Call, ask: Ask, sent: Sequence[SentImage]) -> None:
     if sent and not model.vision:
         raise invalid(
             f"{sent[0].field}: the model {model.id} cannot see images. Choose one whose `vision` "
-            "is true in `models`.",
+            "is true in `models`; for an endpoint that can, set AGENT_MODEL_VISION=true.",
             "model_without_vision",
         )
     if len(sent) > MAX_IMAGES_PER_MESSAGE:
