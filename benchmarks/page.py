@@ -4,6 +4,7 @@ Chromium runs headless and draws without a GPU. The same drag over a network of 
 what this machine's browser can do at best.
 """
 
+import itertools
 import math
 import statistics
 import tempfile
@@ -32,7 +33,7 @@ WHEN_SHOWN = """window.shownAt = (async () => {
 })()"""
 RECORD_FRAMES = """() => {
   const times = (window.frameTimes = []);
-  const note = (time) => times === window.frameTimes && times.push(time) && requestAnimationFrame(note);
+  const note = (time) => times === frameTimes && times.push(time) && requestAnimationFrame(note);
   requestAnimationFrame(note);
 }"""
 
@@ -55,7 +56,7 @@ def frames_of_a_drag(desk: Desk) -> list[float]:
         mouse.move(x + radius * math.cos(angle), y + radius * math.sin(angle))
     times = desk.page.evaluate("frameTimes")
     mouse.up()
-    return [later - earlier for earlier, later in zip(times, times[1:], strict=False)]
+    return [later - earlier for earlier, later in itertools.pairwise(times)]
 
 
 def report_drag(name: str, frames: list[float], best: list[float]) -> None:

@@ -27,7 +27,9 @@ const attachments = signal(/** @type {File[]} */ ([]));
 const matchingCommands = computed(() => {
   const typed = /^\/(\S*)$/.exec(text.value)?.[1].toLowerCase();
   if (typed === undefined) return [];
-  return (commands.data?.commands ?? []).filter(({ name }) => name.startsWith(typed));
+  return (commands.data?.commands ?? [])
+    .filter(({ name }) => name.startsWith(typed))
+    .sort((a, b) => a.name.localeCompare(b.name));
 });
 const suggestions = new Suggestions("commands", matchingCommands, ({ name }) => write(`/${name} `));
 

@@ -22,12 +22,11 @@ import { loadCatalogue, model } from "./catalogue.js";
 import { attach, composerView } from "./composer.js";
 import { openFiles } from "./files.js";
 import { needsPerson } from "./requests.js";
+import { keepInSight } from "./scrolling.js";
 import { sessionListView, titleOr } from "./session-list.js";
 import { current, listShown, openSession, startSessions, toggleList } from "./sessions.js";
 import { activityView, turnView } from "./turn.js";
 import { welcomeView } from "./welcome.js";
-
-const NEAR_THE_END_PX = 48;
 
 export const chatNeedsPerson = computed(
   () => current.value.turns.value.at(-1)?.requests.some(needsPerson) ?? false,
@@ -53,7 +52,11 @@ export function startChat(root) {
   effect(() => {
     root.classList.toggle("listing", listShown.value);
   });
-  keepEndInView(byId("chat-scroller"), byId("transcript"));
+  const followAgain = keepInSight(byId("chat-scroller"), byId("transcript"));
+  current.subscribe(followAgain);
+  effect(() => {
+    if (current.value.sending.value !== null) followAgain();
+  });
   acceptDrops(root);
 }
 
@@ -135,27 +138,6 @@ function announcement() {
   const turn = current.value.turns.value.at(-1);
   if (!turn || turn.error) return "";
   return turn.running ? say("Working…", "正在处理…") : say("The answer is ready.", "回答已完成。");
-}
-
-/** Follow a growing transcript, unless the reader has scrolled back. */
-function keepEndInView(/** @type {HTMLElement} */ scroller, /** @type {HTMLElement} */ content) {
-  let following = true;
-  let top = 0;
-  scroller.addEventListener("scroll", () => {
-    const atEnd =
-      scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < NEAR_THE_END_PX;
-    if (atEnd || scroller.scrollTop < top) following = atEnd;
-    top = scroller.scrollTop;
-  });
-  effect(() => {
-    // Another conversation, or a new message, is read from its end.
-    if (current.value.sending.value !== undefined) following = true;
-  });
-  const resizing = new ResizeObserver(() => {
-    if (following) scroller.scrollTop = content.querySelector(".turn") ? scroller.scrollHeight : 0;
-  });
-  resizing.observe(content);
-  resizing.observe(scroller);
 }
 
 /** @param {HTMLElement} root */

@@ -15,6 +15,7 @@ import { openDialog } from "../ui/dialog.js";
 import { language, say } from "../ui/preferences.js";
 import { attempt, toast } from "../ui/toasts.js";
 import { button, callout, disclosure, iconButton, statusMark } from "../ui/widgets.js";
+import { ask } from "./composer.js";
 import { downloadsView, fileChip } from "./files.js";
 import { needsPerson, requestView } from "./requests.js";
 import { idOf } from "./transcript.js";
@@ -32,7 +33,7 @@ export const turnView = (/** @type {Conversation} */ conversation, /** @type {Tu
       ${turn.figures.map((figure) => guard([figure, ...surroundings], () => figureView(figure)))}
       ${downloadsView(conversation.files, paths)}
       ${repeat(turn.requests, idOf, (request) => requestView(conversation, request))}
-      ${turn.running ? activityView(turn) : endingView(conversation, turn)}
+      ${turn.running ? activityView(turn) : endingView(turn)}
     </article>`;
   });
 };
@@ -83,25 +84,33 @@ function stepView(conversation, turn, step) {
 }
 
 /** @param {Conversation} conversation @param {Turn} turn */
-function answerView(conversation, { text, evidence }) {
-  if (!text.trim()) return nothing;
-  const answer = markdown(text, {
-    evidence,
-    openCall: (callId) => showEvidence(conversation, callId),
+function answerView(conversation, turn) {
+  if (!turn.text.trim()) return nothing;
+  const answer = markdown(turn.text, {
+    evidence: claimsOf(turn),
+    openCall: (callId, claim) => showEvidence(conversation, callId, claim),
     saveFile: (path) => conversation.files.save(path),
   });
   answer.classList.add("answer");
   return answer;
 }
 
-/** The call may be one of an earlier turn. @param {Conversation} conversation @param {string} callId */
-function showEvidence({ turns, files }, callId) {
+/** A tool's own words, as a direct command gives them, need no checking. @param {Turn} turn */
+const claimsOf = ({ text, evidence, outputs }) =>
+  outputs.some((output) => output.result_summary === text) ? [] : evidence;
+
+/**
+ * The call may be one of an earlier turn.
+ * @param {Conversation} conversation @param {string} callId @param {string} [claim]
+ */
+function showEvidence({ turns, files }, callId, claim) {
   const output = turns.value
     .flatMap((turn) => turn.outputs)
     .find((it) => it.tool_call_id === callId);
   if (!output) return;
   const { result, result_ref } = output;
   openCall({
+    claim,
     tool: output.tool_name,
     summary: output.result_summary,
     analysis_id: lastAnalysisId([output]),
@@ -119,9 +128,9 @@ export const activityView = ({ requests }) =>
     ? nothing
     : html`<div class="activity" role="img" aria-label=${say("Working", "正在处理")}><i></i><i></i><i></i></div>`;
 
-/** @param {Conversation} conversation @param {Turn} turn */
-function endingView(conversation, turn) {
-  if (turn.error) return errorView(conversation, turn, turn.error);
+/** @param {Turn} turn */
+function endingView(turn) {
+  if (turn.error) return errorView(turn, turn.error);
   const copy = () =>
     attempt(async () => {
       await navigator.clipboard.writeText(turn.text);
@@ -131,12 +140,12 @@ function endingView(conversation, turn) {
   return html`<footer>
     ${analysisId ? button("map", say("Show on the map", "在地图上显示"), () => attempt(() => showAnalysis(analysisId))) : nothing}
     ${isSecureContext ? iconButton("copy", say("Copy the answer", "复制回答"), copy) : nothing}
-    ${verdictView(turn.evidence)}
+    ${verdictView(claimsOf(turn))}
   </footer>`;
 }
 
-/** @param {Conversation} conversation @param {Turn} turn @param {Fault} error */
-function errorView(conversation, { message: [part, ...rest] }, { code, message }) {
+/** @param {Turn} turn @param {Fault} error */
+function errorView({ message: [part, ...rest] }, { code, message }) {
   if (code === "aborted") return html`<footer>${say("Stopped", "已停止")}</footer>`;
   /** @type {Record<string, string>} */
   const causes = {
@@ -150,8 +159,7 @@ function errorView(conversation, { message: [part, ...rest] }, { code, message }
     internal_error: say("The service failed", "服务内部出错"),
     shutdown: say("The service was stopped", "服务已停止"),
   };
-  const resend = () =>
-    part.type === "text" && attempt(() => conversation.send({ text: part.text }));
+  const resend = () => part.type === "text" && ask(part.text);
   return callout(
     "danger",
     html`<strong>${causes[code] ?? say("That did not work", "未能完成")}</strong>

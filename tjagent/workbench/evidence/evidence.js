@@ -4,7 +4,8 @@
 import { html, nothing } from "lit-html";
 import { get } from "../api/client.js";
 import { fetched } from "../api/resource.js";
-import { showAnalysis } from "../map/commands.js";
+import { reveal, showAnalysis } from "../map/commands.js";
+import { soleElement } from "../map/links.js";
 import { openDialog } from "../ui/dialog.js";
 import { icon } from "../ui/icons.js";
 import { say } from "../ui/preferences.js";
@@ -15,6 +16,7 @@ const LONGEST_JSON = 20_000;
 
 /**
  * @typedef {object} Call
+ * @property {string} [claim] The figure or id that was asked about.
  * @property {string} tool
  * @property {string} summary
  * @property {string | null} [analysis_id]
@@ -32,16 +34,29 @@ export function openCall(call) {
   );
   openDialog(say("Evidence", "依据"), (close) => {
     const draw = () => attempt(() => showAnalysis(analysisId ?? "").then(close));
+    const element = soleElement(call.claim ?? "");
+    const goTo = () => {
+      close();
+      if (element) reveal(element);
+    };
     return html`<div class="stack">
       <p><code>${call.tool}</code></p>
-      <p class="plain-text">${call.summary}</p>
+      <p class="plain-text">${call.claim ? highlighted(call.summary, call.claim) : call.summary}</p>
       ${whenLoaded(whole, resultView)}
       <div class="actions">
         ${analysisId ? button("map", say("Show on the map", "在地图上显示"), draw) : nothing}
+        ${element ? button("pin", say(`Go to ${element.id}`, `定位 ${element.id}`), goTo) : nothing}
         ${call.downloads}
       </div>
     </div>`;
   });
+}
+
+/** Where it stands whole: P2 is not part of P25. @param {string} text @param {string} claim */
+function highlighted(text, claim) {
+  const escaped = claim.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+  const pieces = text.split(new RegExp(`(?<![\\w.])(${escaped})(?!\\.?\\w)`));
+  return pieces.map((piece, i) => (i % 2 ? html`<mark class="claim">${piece}</mark>` : piece));
 }
 
 /** @param {Pick<Call, "request" | "result">} call */
@@ -58,7 +73,7 @@ function resultView({ request, result }) {
         )
       : nothing
   }
-  ${request ? disclosure(say("Arguments", "参数"), jsonView(request), true) : nothing}
+  ${request && Object.keys(request).length ? disclosure(say("Arguments", "参数"), jsonView(request), true) : nothing}
   ${result ? disclosure(say("Result", "结果"), jsonView(result)) : nothing}`;
 }
 

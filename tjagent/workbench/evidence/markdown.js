@@ -41,7 +41,7 @@ parser.core.ruler.push("align", ({ tokens }) => {
 /**
  * @typedef {object} Links
  * @property {Evidence[]} [evidence]
- * @property {(callId: string) => void} [openCall]
+ * @property {(callId: string, claim: string) => void} [openCall]
  * @property {(path: string) => void} [saveFile] For links to `files/…`.
  */
 
@@ -101,12 +101,20 @@ function confine(/** @type {HTMLAnchorElement} */ link, /** @type {Links["saveFi
 
 /** @param {string} text @param {Evidence} evidence @param {Links["openCall"]} openCall */
 function claim(text, { call_id }, openCall) {
-  const element = document.createElement(call_id ? "button" : "mark");
+  // A real button is a box, which would let a line break between a figure and its comma.
+  const element = document.createElement(call_id ? "span" : "mark");
   element.textContent = text;
   element.className = call_id ? "backed" : "unverified";
   element.title = call_id
     ? say("Show the evidence", "查看依据")
     : say("Unverified: no tool result backs this", "未经核实：没有工具结果支持");
-  if (call_id) element.addEventListener("click", () => openCall?.(call_id));
+  if (!call_id) return element;
+  Object.assign(element, { role: "button", tabIndex: 0 });
+  element.addEventListener("click", () => openCall?.(call_id, text));
+  element.addEventListener("keydown", (event) => {
+    if (event.key !== "Enter" && event.key !== " ") return;
+    event.preventDefault();
+    element.click();
+  });
   return element;
 }

@@ -16,6 +16,7 @@ const FONT = "11px system-ui, sans-serif";
 const CHARACTER_PX = 6.5;
 const DATE_TIME = /^(\d{4}-\d\d-\d\d)(?:[ T](\d\d:\d\d(?::\d\d)?))?/;
 const DAY = 86_400;
+const HOUR_STEPS = [0.01, 0.05, 0.25, 0.5, 1, 2, 3, 6, 12, 24, 48, 168, 720, 8760];
 
 class PlotElement extends HTMLElement {
   #chart = signal(/** @type {Plot | undefined} */ (undefined));
@@ -110,8 +111,9 @@ function optionsOf(chart, { kind, positions }) {
         ...style,
         size: 26,
         grid: { show: false },
-        space: kind === "category" ? widest + 8 : 64,
+        space: kind === "category" ? widest + 8 : 56,
         ...(kind === "category" && { incrs: [1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 5000] }),
+        ...(kind === "number" && /hour|小时/i.test(chart.x_label ?? "") && { incrs: HOUR_STEPS }),
         values: (_, ticks, _axis, _space, step) =>
           ticks.map((at) => (kind === "time" ? timeTick(at, step) : label(at))),
       },

@@ -3,7 +3,7 @@
 import { DomUtil, latLngBounds } from "leaflet";
 
 // The canvas reaches this share of the view beyond each edge, so most pans only slide it.
-const MARGIN = 0.35;
+export const MARGIN = 0.35;
 
 /** A canvas on a Leaflet map, drawn again when the view leaves it or the zoom has changed. */
 export class CanvasLayer {

@@ -82,10 +82,10 @@ function captions(rows, detail) {
   };
 }
 
-/** @param {Network} network @param {string[]} low @param {string[]} dry */
-const supplyGroups = (network, low, dry) => [
+/** @param {Network} network @param {string[]} low @param {string[]} dry @param {Element[]} drained */
+const supplyGroups = (network, low, dry, drained = []) => [
   group("area", "warning", ["Low pressure", "低压区域"], network.areaOf(low)),
-  group("area", "critical", ["Without water", "停水区域"], network.areaOf(dry)),
+  group("area", "critical", ["Without water", "停水区域"], [...network.areaOf(dry), ...drained]),
 ];
 
 /** @param {Network} network @param {analyses.Isolation} result */
@@ -95,19 +95,15 @@ function isolation(network, result) {
     const [shutoff] = network.named([id], ["shutoff_valve"]);
     return shutoff ?? network.linksNamed([link]);
   });
+  const segment = network.linksNamed(result.segment_links);
   const critical = result.customers.filter((customer) => customer.critical);
   const namesAt = (/** @type {Element} */ { id }) =>
     critical.flatMap(({ node, name }) => (node === id ? name : [])).join(", ");
   return overlay(
     [`Isolation of ${result.pipe_id}`, `${result.pipe_id} 关阀方案`],
     [
-      ...supplyGroups(network, result.low_pressure_nodes, dry),
-      group(
-        "line",
-        "critical",
-        ["Isolated pipes", "隔离管段"],
-        network.linksNamed(result.segment_links),
-      ),
+      ...supplyGroups(network, result.low_pressure_nodes, dry, segment),
+      group("line", "critical", ["Isolated pipes", "隔离管段"], segment),
       group(
         "pin",
         "pump",
@@ -165,7 +161,7 @@ function bottlenecks(network, { rows, headloss_limit_m_per_km: limit }) {
 function serviceAreas(network, { sources, main_source }) {
   const nodesOf = Map.groupBy(Object.keys(main_source), (id) => main_source[id]);
   return overlay(
-    ["Service areas by main source", "各水源供水范围"],
+    ["Service areas", "各水源供水范围"],
     sources.map(({ id }, i) => ({
       style: "tint",
       colour: ({ series }) => series[i % series.length],

@@ -3,6 +3,7 @@
 /** @import { Palette } from "../ui/palette.js" */
 /** @import { Box, Point } from "./geometry.js" */
 /** @import { Element } from "./network.js" */
+import { MARGIN } from "./canvas-layer.js";
 import { middleOf, overlap } from "./geometry.js";
 import { KINDS } from "./symbols.js";
 
@@ -111,14 +112,22 @@ export class Pen {
       [x - width / 2, y + 11],
       [x - width / 2, y - 25],
     ];
-    const box = corners
+    const free = corners
       .map(([left, top]) => /** @type {Box} */ ([left, top, left + width, top + 14]))
-      .find((place) => !this.#taken.some((other) => overlap(place, other)));
+      .filter((place) => !this.#taken.some((other) => overlap(place, other)));
+    const box = free.find((place) => this.#fitsTheView(place)) ?? free.at(0);
     if (!box) return;
     this.#taken.push(box);
     Object.assign(context, { fillStyle: colour, strokeStyle: this.colours.paper, lineWidth: 3.5 });
     context.strokeText(text, box[0], box[3] - 3);
     context.fillText(text, box[0], box[3] - 3);
+  }
+
+  /** @param {Box} place */
+  #fitsTheView([left, , right]) {
+    const width = (this.#box[2] - this.#box[0]) * this.scale;
+    const margin = (width * MARGIN) / (1 + 2 * MARGIN);
+    return left >= margin && right <= width - margin;
   }
 
   /** Keep labels off an element's symbol. @param {Element} element */

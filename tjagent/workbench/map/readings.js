@@ -6,7 +6,7 @@ import { computed, effect, untracked } from "@preact/signals-core";
 import { get } from "../api/client.js";
 import { Resource } from "../api/resource.js";
 import { displayValue } from "../project.js";
-import { remembered } from "../ui/preferences.js";
+import { remembered, say } from "../ui/preferences.js";
 import { group, overlay } from "./overlays.js";
 import { network } from "./state.js";
 
@@ -50,7 +50,9 @@ function overlayOf(shown, latest) {
   /** @param {Element} sensor */
   const caption = ({ id }) => {
     const { last_value, quantity, unit } = /** @type {Device} */ (current.get(id));
-    return last_value === null ? id : displayValue(last_value, quantity, unit);
+    if (last_value === null) return id;
+    if (quantity === "status") return last_value ? say("on", "开") : say("off", "关");
+    return displayValue(last_value, quantity, unit);
   };
   const sensors = shown.ofKind("sensor");
   const time = latest.end?.slice(0, 16) ?? "";

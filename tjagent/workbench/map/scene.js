@@ -73,6 +73,7 @@ export function drawScene(pen, { network, colouring, overlays, readings, selecte
     );
   }
 
+  for (const element of symbols.filter(isLandmark)) pen.reserve(element);
   const labelled = drawPins(pen, [...(readings?.groups ?? []), ...groups]);
   const ids = room > ROOM_FOR.ids ? pen.inSight(network.elements) : symbols.filter(isLandmark);
   for (const element of ids)

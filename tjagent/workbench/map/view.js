@@ -89,7 +89,7 @@ function showFirst(shown) {
     animate: false,
   });
   if (!shown.geographic) return void map.setMinZoom(map.getZoom() - 2);
-  control.scale({ imperial: false, position: "bottomright" }).addTo(map);
+  control.scale({ imperial: false, maxWidth: 80, position: "bottomright" }).addTo(map);
   const basemap = document.querySelector("meta[name=basemap-url]")?.getAttribute("content");
   const subdomains = basemap?.includes("t{s}.tianditu") ? "01234567" : "abc";
   if (basemap) tileLayer(basemap, { maxZoom: 24, maxNativeZoom: 18, subdomains }).addTo(map);
@@ -120,7 +120,7 @@ function freeArea() {
   const bottom = card && !isBeside ? view.height * CARD_SHARE_OF_HEIGHT : 0;
   return {
     paddingTopLeft: point(48, 72),
-    paddingBottomRight: point(48 + right, Math.max(72, bottom + 24)),
+    paddingBottomRight: point(64 + right, Math.max(72, bottom + 24)),
   };
 }
 

@@ -7,8 +7,8 @@ import { fetched, Resource } from "../api/resource.js";
 import { follow } from "../api/stream.js";
 import { address, addressed } from "../ui/address.js";
 import { download } from "../ui/download.js";
-import { language } from "../ui/preferences.js";
-import { attempt } from "../ui/toasts.js";
+import { language, say } from "../ui/preferences.js";
+import { attempt, toast } from "../ui/toasts.js";
 
 const TASKS = "/api/v1/tasks";
 
@@ -17,9 +17,13 @@ export const opened = signal(
   /** @type {{ id: string, detail: Resource<TaskDetail> } | null} */ (null),
 );
 export const live = signal(true);
-export const waitingCount = computed(
-  () => tasks.data?.tasks.filter(({ status }) => status === "waiting").length ?? 0,
-);
+/** Tasks that the Server raised while this page was open, until they are looked at. */
+export const unseenIds = signal(/** @type {string[]} */ ([]));
+export const waitingCount = computed(() => {
+  const needsPerson = (/** @type {Task} */ { status, task_id }) =>
+    status === "waiting" || unseenIds.value.includes(task_id);
+  return tasks.data?.tasks.filter(needsPerson).length ?? 0;
+});
 
 /** @param {string} id */
 const pathOf = (id) => `${TASKS}/${encodeURIComponent(id)}`;
@@ -64,9 +68,18 @@ const followChanges = (stop) =>
           events.map(({ task }) => task),
         ),
       };
+      for (const { change, task } of events) {
+        if (change === "created" && task.created_by === null) announce(task);
+      }
       if (events.some(({ task }) => task.task_id === opened.value?.id)) opened.value?.detail.load();
     },
   });
+
+/** @param {Task} task */
+function announce({ task_id, kind, title }) {
+  unseenIds.value = [...unseenIds.value, task_id];
+  if (kind === "anomaly") toast("danger", say(`New alarm: ${title}`, `新告警：${title}`));
+}
 
 /** Newest first. Of two states of a task, the one given later wins. @param {Task[][]} lists */
 function merged(...lists) {
@@ -85,6 +98,7 @@ export async function loadOlder(cursor) {
 /** @param {string | null} id Null for the list. */
 export function openTask(id) {
   opened.value = id === null ? null : { id, detail: fetched(() => get(pathOf(id))) };
+  unseenIds.value = unseenIds.value.filter((other) => other !== id);
   address("task", id);
 }
 

@@ -6,7 +6,9 @@ import { guard } from "lit-html/directives/guard.js";
 import { keyed } from "lit-html/directives/keyed.js";
 import { openCall, verdictView } from "../evidence/evidence.js";
 import { markdown } from "../evidence/markdown.js";
+import { showAnalysis } from "../map/commands.js";
 import { elementLink } from "../map/links.js";
+import { network } from "../map/state.js";
 import { openForm } from "../ui/dialog.js";
 import { formatInstant } from "../ui/format.js";
 import { language, say } from "../ui/preferences.js";
@@ -99,17 +101,20 @@ function waitsView({ task_id, open_waits, runs }) {
 
 /** @param {TaskDetail} task @param {Report} report */
 function reportView({ task_id, report_run_id, runs }, { title, markdown: text, evidence, calls }) {
-  const openCited = (/** @type {string} */ id) => {
+  const openCited = (/** @type {string} */ id, /** @type {string} */ claim) => {
     const call = calls.find(({ call_id }) => call_id === id);
-    if (call) openCall(call);
+    if (call) openCall({ ...call, claim });
   };
   const isEarlier = report_run_id !== runs.at(-1)?.run_id;
+  const analysisId =
+    network.data?.hasCoordinates && calls.findLast((it) => it.analysis_id)?.analysis_id;
   return html`<article class="report" aria-label=${say("Report", "报告")}>
     <h3>${title}</h3>
     ${isEarlier ? html`<small>${say("From an earlier run", "来自此前的运行")}</small>` : nothing}
     ${guard([report_run_id, text, language.value], () => markdown(text, { evidence, openCall: openCited }))}
     <footer>
       ${button("download", say("Download", "下载报告"), () => attempt(() => downloadReport(task_id)))}
+      ${analysisId ? button("map", say("Show on the map", "在地图上显示"), () => attempt(() => showAnalysis(analysisId))) : nothing}
       ${verdictView(evidence)}
     </footer>
   </article>`;

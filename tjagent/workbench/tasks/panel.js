@@ -9,7 +9,16 @@ import { openForm } from "../ui/dialog.js";
 import { say } from "../ui/preferences.js";
 import { attempt } from "../ui/toasts.js";
 import { button, iconButton, mount, placeholder, statusMark, whenLoaded } from "../ui/widgets.js";
-import { createTask, live, loadOlder, opened, openTask, startBoard, tasks } from "./board.js";
+import {
+  createTask,
+  live,
+  loadOlder,
+  opened,
+  openTask,
+  startBoard,
+  tasks,
+  unseenIds,
+} from "./board.js";
 import { originOf, taskView } from "./detail.js";
 
 /** @param {HTMLElement} root */
@@ -69,6 +78,7 @@ const rowView = (task) =>
       <strong>${task.title}</strong>
       <small>${statusMark(task.status, { labelled: true })}${originOf(task)}</small>
     </button>
+    ${unseenIds.value.includes(task.task_id) ? html`<span class="new">${say("New", "新")}</span>` : nothing}
   </li>`;
 
 function askForTask() {
