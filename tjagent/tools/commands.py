@@ -56,7 +56,8 @@ def help_text(tools: Iterable[AnyTool], language: Language) -> str:
     more = (
         "Later values, such as times, may be left out. Give any argument as `name=value`. "
         "`/tool_name {JSON}` runs any analysis or query.",
-        "时间等靠后的参数可省略。任何参数都可写作 `name=value`。`/tool_name {JSON}` 可运行任意分析或查询。",
+        "时间等靠后的参数可省略。任何参数都可写作 `name=value`。"
+        "`/tool_name {JSON}` 可运行任意分析或查询。",
     )
     return "\n".join([*lines, "", more[language == "zh"]])
 

@@ -5,6 +5,7 @@ and the quantity which the answer names beside it. A row of a large table backs 
 words single that row out.
 """
 
+import functools
 import re
 from collections.abc import Sequence
 
@@ -12,6 +13,7 @@ from tjagent.answers.evidence.claims import Claim, Figure, Name, Time
 from tjagent.answers.evidence.facts import Fact
 from tjagent.answers.evidence.layout import Context, Reading, read
 from tjagent.answers.evidence.source import Source
+from tjagent.answers.evidence.vocabulary import ROLE_FAMILIES
 from tjagent.protocol.outputs import Evidence, ToolAgentOutput
 from tjagent.protocol.units import UNITS
 
@@ -55,18 +57,36 @@ class _Verdicts:
         if isinstance(claim, Time):
             return self._backer_of_time(claim)
         assert isinstance(claim, Name)
-        return next((source.call_id for source in self._sources if source.holds(claim)), None)
+        return self._backer_of_name(claim)
+
+    def _backer_of_name(self, name: Name) -> str | None:
+        """A long list holds many a wrong id, so it counts only if the answer draws on its call."""
+        for source in self._sources:
+            if source.features(name) or (source.holds(name) and source.call_id in self._drawn_on):
+                return source.call_id
+        return None
+
+    @functools.cached_property
+    def _drawn_on(self) -> set[str]:
+        """The calls that back some other part of the answer; if there are none, all."""
+        calls = {call_id for call_id in self._settled.values() if call_id}
+        for name in self._reading.subjects.names:
+            if name not in self._settled:
+                calls.update([s.call_id for s in self._sources if s.features(name)][:1])
+        return calls or {source.call_id for source in self._sources}
 
     def _backer_of_figure(self, figure: Figure, context: Context) -> str | None:
         named = self._reading.subjects
         suspects: list[Claim] = []
         for source in self._sources:
             for fact in source.facts_like(figure):
-                if _is_other_quantity(context, fact):
+                if _is_other_quantity(context, fact) or self._is_outranked(context, fact, source):
                     continue
                 if wrong := [*_wrong_names(context, fact, source), *_wrong_times(context, fact)]:
                     if source.stands_out(fact, by_owner=False, by_time=False):
                         suspects += wrong
+                    else:
+                        suspects += [c for c in wrong if isinstance(c, Name) and source.holds(c)]
                 elif source.stands_out(
                     fact,
                     by_owner=not fact.owners.isdisjoint(named.ids),
@@ -82,8 +102,18 @@ class _Verdicts:
         if _may_be_an_hour(figure) and (call_id := self._backer_of_time(_as_time(figure))):
             return call_id
         # The value is a real finding, but about something else: either half may be the slip.
-        self._settled.update(dict.fromkeys(suspects))
+        if not any(source.was_given(figure) for source in self._sources):
+            self._settled.update(dict.fromkeys(suspects))
         return None
+
+    def _is_outranked(self, context: Context, fact: Fact, source: Source) -> bool:
+        """Where a call states an element's maximum, no mere sample of it backs "its maximum"."""
+        ids = context.clause.ids or context.loose.ids or context.carried.ids
+        if not (context.roles and ids) or context.roles & fact.roles:
+            return False
+        if fact.owners & ids:
+            return fact.when is not None and source.states(ids, context.roles, fact)
+        return any(other.states(ids, context.roles, fact) for other in self._sources)
 
     def _backer_of_time(self, time: Time) -> str | None:
         for fact, call_id in self._used:
@@ -98,6 +128,13 @@ class _Verdicts:
 
 
 def _is_other_quantity(context: Context, fact: Fact) -> bool:
+    if fact.is_limit and not context.of_a_limit:
+        return True
+    if any(
+        family & context.roles and family & fact.roles and context.roles.isdisjoint(fact.roles)
+        for family in ROLE_FAMILIES
+    ):
+        return True
     return bool(
         context.quantities & _TELLING_QUANTITIES
         and fact.quantities
@@ -107,10 +144,14 @@ def _is_other_quantity(context: Context, fact: Fact) -> bool:
 
 def _wrong_names(context: Context, fact: Fact, source: Source) -> list[Name]:
     """The ids that the answer gives the fact's value to, if none of them is the fact's own."""
-    if not fact.owners or fact.owners & context.clause.ids or fact.owners & context.loose.ids:
+    around = [*context.loose.names]
+    # In "J1 has 25 m, and the highest is 50 m" the extreme is some other element's.
+    if fact.roles or context.roles.isdisjoint({"min", "max"}):
+        around += context.carried.names
+    if not fact.owners or fact.owners & (context.clause.ids | {name.id for name in around}):
         return []
     shapes = {_shape(owner) for owner in fact.owners}
-    alike = [name for name in context.loose.names if _shape(name.id) in shapes]
+    alike = [name for name in around if _shape(name.id) in shapes or source.is_peer(name.id, fact)]
     rivals = [*context.clause.names, *alike]
     return [name for name in rivals if not source.is_bystander(name.id, fact)]
 

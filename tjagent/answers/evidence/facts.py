@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime
-from typing import Any
+from typing import Any, get_args
 
 import attrs
 
@@ -12,15 +12,24 @@ from tjagent.answers.evidence import vocabulary as words
 from tjagent.answers.evidence.claims import Claim, Figure, Moment, Name, Time, When
 from tjagent.answers.evidence.layout import read
 from tjagent.protocol.base import Json
+from tjagent.protocol.server.scenarios import LinkMetric, NodeMetric
 from tjagent.protocol.units import UNITS, Unit, unit_named
 
 _ID_KEY = re.compile(r"(?:^|_)(?:id|link|node|element)s?$|^(?:in|out)flows$|^(?:from|to)$")
+_NO_OWNERS = frozenset({"analysis_id", "from", "to", "from_node", "to_node"})
 _HOUR_KEY = re.compile(r"(?:^|_)hours?$")
 _LIMIT_KEY = re.compile("limit|^min_pressure")
 _SUFFIX_UNITS = {
     "m_per_km": "m/km", "mg_l": "mg/L", "lps": "L/s", "mps": "m/s", "kwh": "kWh", "m3": "m3",
     "mm": "mm", "km": "km", "m": "m", "h": "h", "percent": "%",
 }  # fmt: skip
+_RATIOS = frozenset({"roughness", "score", "multipliers"})
+_ELEMENTS = {
+    **dict.fromkeys(get_args(NodeMetric), frozenset({"node", "tank", "reservoir"})),
+    **dict.fromkeys(get_args(LinkMetric), frozenset({"pipe", "pump", "valve"})),
+    "level": frozenset({"tank"}),
+    "energy": frozenset({"pump"}),
+}
 # Fields that are in the `unit`, and of the `metric`, named beside or above them.
 _MEASURES = frozenset(
     {"value", "values", "base_value", "last_value", "change", "expected", "min", "mean", "max"}
@@ -36,6 +45,8 @@ class Fact:
     when: When | None = None
     counted: frozenset[str] | None = None  # Set for a count, if perhaps empty.
     quantities: frozenset[str] = frozenset()
+    roles: frozenset[str] = frozenset()
+    is_limit: bool = False
 
 
 @attrs.frozen(eq=False)
@@ -62,6 +73,7 @@ class Contents:
     facts: list[Fact] = attrs.Factory(list)
     instants: list[Instant] = attrs.Factory(list)
     ids: set[str] = attrs.Factory(set)
+    id_columns: dict[str, set[str]] = attrs.Factory(lambda: defaultdict(set))
     texts: dict[str, list[str]] = attrs.Factory(lambda: defaultdict(list))  # By column.
 
     @classmethod
@@ -73,6 +85,9 @@ class Contents:
 
     def _add_object(self, fields: Json, place: _Place, whole: bool) -> None:
         place = _within(fields, place)
+        match fields.get("candidates"):
+            case [{"id": str(best)}, *_]:  # The estimates beside a ranking are for its first.
+                place = attrs.evolve(place, owners=frozenset({best.casefold()}))
         for key, value in fields.items():
             if key == "request":  # What a stored analysis was asked is a model's text too.
                 continue
@@ -91,7 +106,7 @@ class Contents:
             self._add_object(value, place, whole)
         elif isinstance(value, list):
             if whole:
-                counted = words.things_in(key)
+                counted = _counted(key, place)
                 self.facts.append(Fact(len(value), f"{place.column}#", counted=counted))
             timed = key == "values" and len(value) <= len(place.hours)
             for index, item in enumerate(value):
@@ -100,6 +115,7 @@ class Contents:
         elif isinstance(value, str):
             if _ID_KEY.search(key):
                 self.ids.update(_ids_in(value))
+                self.id_columns[place.column].update(_ids_in(value))
             elif when := _as_moment(value):
                 self.instants.append(Instant(when, place.column, place.owners))
             elif re.search(r"\d", value):
@@ -133,7 +149,7 @@ def _within(fields: Json, place: _Place) -> _Place:
     owners = [
         id.casefold()
         for key, value in fields.items()
-        if _ID_KEY.search(key) and key != "analysis_id"
+        if _ID_KEY.search(key) and key not in _NO_OWNERS
         for text in (value if key == "device_ids" and isinstance(value, list) else [value])
         if isinstance(text, str)
         for id in _ids_in(text)
@@ -156,15 +172,27 @@ def _ids_in(text: str) -> list[str]:
 
 
 def _fact(key: str, value: float, place: _Place) -> Fact:
-    owners = frozenset() if _LIMIT_KEY.search(key) else place.owners
-    if key in _MEASURES:
+    is_limit = bool(_LIMIT_KEY.search(key))
+    owners = frozenset() if is_limit else place.owners
+    unit: Unit | None
+    if key in _RATIOS:
+        unit, subject = UNITS[""], key
+    elif key in _MEASURES:
         unit, subject = place.unit, place.metric
     else:
         suffix = next((suffix for suffix in _SUFFIX_UNITS if key.endswith(f"_{suffix}")), None)
         unit, subject = UNITS[_SUFFIX_UNITS[suffix]] if suffix else None, key
     if unit is None and isinstance(value, int) and key not in _MEASURES:
-        return Fact(value, place.column, owners=owners, counted=words.things_in(key))
-    return Fact(value, place.column, unit, owners, place.when, None, words.quantities_in(subject))
+        return Fact(value, place.column, owners=owners, counted=_counted(key, place))
+    quantities, roles = words.quantities_in(subject), words.roles_in("" if is_limit else key)
+    return Fact(value, place.column, unit, owners, place.when, None, quantities, roles, is_limit)
+
+
+def _counted(key: str, place: _Place) -> frozenset[str]:
+    """A query's rows are of the elements that have its metric."""
+    if key in ("rows", "count", "element_count") and place.metric in _ELEMENTS:
+        return _ELEMENTS[place.metric]
+    return words.things_in(key)
 
 
 def _as_moment(value: Any) -> Moment | None:

@@ -10,7 +10,7 @@ import attrs
 from tjagent.answers.evidence import vocabulary as words
 from tjagent.answers.evidence.claims import Claim, Figure, Name, Time
 from tjagent.answers.evidence.scanner import plain, scan
-from tjagent.protocol.units import UNITS, unit_named
+from tjagent.protocol.units import UNITS
 
 _SENTENCE_END = re.compile(r"[.!?;](?=\s)|[。！？；\n]")
 _JOINT = r"(?:,(?!\d{3})|[，、和与而]|\b(?:and|while|but|whereas|versus|vs|then)\b)"
@@ -38,13 +38,21 @@ class Subjects:
         return cls(names, frozenset(name.id for name in names), list(times.values()))
 
 
+_NOTHING = Subjects.among([])
+
+
 @attrs.frozen
 class Context:
     """What stands around a figure."""
 
     clause: Subjects
     loose: Subjects  # Those of its sentence that stand in a clause with no figure.
+    # Where neither names an element: the last clause that did, in this sentence or in an earlier
+    # one with no figure, such as a heading.
+    carried: Subjects
     quantities: frozenset[str]  # The clause's words such as "pressure".
+    roles: frozenset[str]  # Words such as "minimum", since the figure before it.
+    of_a_limit: bool
 
 
 @attrs.frozen
@@ -65,20 +73,29 @@ def read(text: str, ids: Set[str] = frozenset()) -> Reading:
         sentence = sentences[bisect.bisect(sentence_ends, claim.start)]
         sentence[bisect.bisect(clause_ends, claim.start)].append(claim)
     contexts = {}
+    carried = _NOTHING
     for clauses in sentences.values():
         figures = {n: [c for c in clause if isinstance(c, Figure)] for n, clause in clauses.items()}
         loose = Subjects.among(
             [c for n, clause in clauses.items() if not figures[n] for c in clause]
         )
         for number, clause in clauses.items():
-            named = words.quantities_in(text[clause_ends[number - 1] + 1 : clause_ends[number]])
-            shared = Context(Subjects.among(clause), loose, named)
+            start, subjects = clause_ends[number - 1] + 1, Subjects.among(clause)
+            wording = text[start : clause_ends[number]]
             for figure in figures[number]:
-                contexts[figure] = shared
-                if figure in headers:
-                    title, above = headers[figure]
-                    subjects = Subjects.among([*clause, *above])
-                    contexts[figure] = Context(subjects, loose, words.quantities_in(title))
+                lead, start = text[start : figure.start], figure.end
+                title, above = headers.get(figure, (None, []))
+                contexts[figure] = Context(
+                    Subjects.among([*clause, *above]) if above else subjects,
+                    loose,
+                    _NOTHING if subjects.names or loose.names else carried,
+                    words.quantities_in(title or wording),
+                    words.roles_in(title or lead),
+                    figure.condition or words.names_a_limit(title or wording),
+                )
+            carried = subjects if subjects.names else carried
+        if any(figures.values()) and any(isinstance(c, Name) for n in clauses for c in clauses[n]):
+            carried = _NOTHING
     return Reading(claims, Subjects.among(claims), contexts)
 
 
@@ -121,7 +138,7 @@ def _apply_headers(text: str, claims: list[Claim]) -> dict[Claim, tuple[str, Seq
 def _under(title: str, claim: Claim) -> Claim:
     """What a bare number means in a column of this title."""
     written = _HEADER_UNIT.search(title)
-    unit = UNITS["h"] if _HOUR_HEADER.fullmatch(title) else written and unit_named(written[1])
+    unit = UNITS["h"] if _HOUR_HEADER.fullmatch(title) else written and words.unit_of(written[1])
     if unit and isinstance(claim, Name) and claim.id.isdigit():
         claim = Figure(claim.start, claim.end, float(claim.id), 0.5)
     if not isinstance(claim, Figure):

@@ -100,6 +100,8 @@ def _claim(found: re.Match[str], ids: Set[str], numbered: bool) -> Claim | None:
         return Name(start, end, found[0])
     if found["spelt"] and not (figure.unit or figure.counted):
         return None
+    if figure.counted and (words.PICK_BEFORE.search(before) or words.PICK_AFTER.match(text, end)):
+        return None
     figure.condition = bool(
         words.CONDITION_BEFORE.search(before) or words.CONDITION_AFTER.match(text, figure.end)
     )
@@ -109,8 +111,10 @@ def _claim(found: re.Match[str], ids: Set[str], numbered: bool) -> Claim | None:
 def _names_element(found: re.Match[str], before: str, ids: Set[str], numbered: bool) -> bool:
     """Whether a whole number with no unit is an id: "pipe 247", but not "管道 247 条"."""
     noun = words.ELEMENT_BEFORE.search(before)
-    if (noun and noun["english"]) or found.string.startswith("号", found.end()):
+    if (noun and noun["english"]) or words.STREET_AFTER.match(found.string, found.end()):
         return True
+    if found[0] in ids and words.COUNT_BEFORE.search(before):
+        return True  # "Pipes: 247, 249" is a list.
     counts = _counted(found.string, found.end(), before, float(found[0])) is not None
     return not counts and (found[0] in ids or bool(noun and numbered))
 
@@ -123,7 +127,7 @@ def _figure(found: re.Match[str], before: str) -> Figure:
         scale, end = words.MULTIPLIERS[multiplier[1].lower()], multiplier.end()
     unit = counted = None
     if written := _UNIT.match(text, end):
-        unit, end = unit_named(written[1]), written.end()
+        unit, end = words.unit_of(written[1]), written.end()
     else:
         counted = _counted(text, end, before, value)
     hedged = words.HEDGE_BEFORE.search(before) or words.HEDGE_AFTER.match(text, end)
@@ -138,12 +142,14 @@ def _figure(found: re.Match[str], before: str) -> Figure:
 def _counted(text: str, end: int, before: str, value: float) -> frozenset[str] | None:
     """What the number that ends here counts, or None if it is not worded as a count."""
     found = _COUNTED.match(text, end)
+    if found is None and (label := words.COUNT_BEFORE.search(before)):
+        return words.things_in(label[0])
     if found is None or (found["english"] and not found["plural"] and value != 1):
         return None
     if noun := found["english"] or found["chinese"]:
         return words.things_in(noun)
     noun_first = words.ELEMENT_BEFORE.search(before)
-    return words.things_in(noun_first[0]) if noun_first else frozenset()
+    return words.things_in(noun_first[0]) if noun_first else words.ANYTHING
 
 
 def _read_number(digits: str) -> tuple[float, float]:

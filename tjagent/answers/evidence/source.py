@@ -3,7 +3,7 @@
 import bisect
 import functools
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 
 from tjagent.answers.evidence.claims import CONVERSION_SLACK, Claim, Figure, Name, Time
 from tjagent.answers.evidence.facts import Contents, Fact, Instant, from_text
@@ -13,6 +13,7 @@ from tjagent.protocol.units import UNITS, Unit
 # Among more different values than this, one that matches a figure may do so by chance.
 FEW = 10
 SUMMARY = "summary"
+_PRESSURE_UNITS = frozenset(UNITS[name] for name in ("kPa", "MPa", "bar", "psi"))
 
 
 class Source:
@@ -30,6 +31,10 @@ class Source:
     def holds(self, name: Name) -> bool:
         return name.id in self._parts.ids
 
+    def features(self, name: Name) -> bool:
+        """Whether the id is in the summary or a short list, and not only deep in a long one."""
+        return name.id in self._parts.featured
+
     def was_given(self, figure: Figure) -> bool:
         """Whether the call ran with that figure, which makes it a premise and no finding."""
         return any(self._parts.given.near(figure))
@@ -42,7 +47,15 @@ class Source:
 
     def is_bystander(self, id: str, fact: Fact) -> bool:
         """Whether the call knows the id, and in a role where it has no value like the fact."""
-        return id in self._parts.ids and id not in self._parts.owners[_kind(fact)]
+        return id in self._parts.featured and not self.is_peer(id, fact)
+
+    def is_peer(self, id: str, fact: Fact) -> bool:
+        rivals = self._parts.candidates if fact.owners & self._parts.candidates else ()
+        return id in self._parts.owners[_kind(fact)] or id in rivals
+
+    def states(self, ids: Set[str], roles: Set[str], like: Fact) -> bool:
+        """Whether it has a field for the minimum, say, of one of these elements."""
+        return any((id, role, _kind(like)) in self._parts.roles for id in ids for role in roles)
 
     def stands_out(self, fact: Fact, *, by_owner: bool, by_time: bool) -> bool:
         """Whether it is one of few, or an extreme, among the rows of the named element and time."""
@@ -73,6 +86,10 @@ class _Parts:
         arguments = Contents.of(_without_paging(output.tool_call_args), whole=False)
         self.instants = contents.instants + arguments.instants
         self.ids = {id.casefold() for id in contents.ids}
+        self.candidates = {id.casefold() for id in contents.id_columns.get(".candidates.id", ())}
+        short = (ids for ids in contents.id_columns.values() if len(ids) <= FEW)
+        self.featured = {id.casefold() for ids in short for id in ids}
+        self.featured |= self.ids & {id.casefold() for id in arguments.ids}
         given = arguments.facts + [
             stated
             for column, texts in arguments.texts.items()
@@ -95,6 +112,7 @@ class _Parts:
                 if isinstance(stated, str):
                     if not any(stated.casefold() in text for text in free_text):
                         self.ids.add(stated.casefold())
+                        self.featured.add(stated.casefold())
                 elif isinstance(stated, Instant):
                     self.instants.append(stated)
                 elif column == SUMMARY and (same := _restated(claim, fields, named)):
@@ -111,6 +129,12 @@ class _Parts:
             self.columns[fact.column, fact.owners].append(fact)
             if "." in fact.column and fact.column not in contents.texts:
                 self.owners[_kind(fact)] |= fact.owners
+        self.roles = {
+            (owner, role, _kind(fact))
+            for fact in facts
+            for role in fact.roles
+            for owner in fact.owners
+        }
         self.timelines: dict[str, list[Instant]] = defaultdict(list)
         for instant in self.instants:
             self.timelines[instant.column].append(instant)
@@ -148,6 +172,12 @@ def _fits(figure: Figure, fact: Fact, unit: Unit | None) -> bool:
     if figure.unit and fact.counted is not None:
         return False
     if figure.counted and (fact.unit or (fact.counted and not figure.counted & fact.counted)):
+        return False
+    if figure.counted and fact.counted is None and fact.column != SUMMARY:
+        return False
+    if figure.counted and not fact.counted and fact.column.endswith("#"):
+        return False  # The length of some list, such as that of the warnings.
+    if figure.unit in _PRESSURE_UNITS and fact.quantities - {"pressure", "head"}:
         return False
     # Words often carry the sign of a flow or a change, but a negative pressure is another matter.
     signed = "pressure" in fact.quantities and not any(
