@@ -17,7 +17,8 @@ from tjagent.protocol.server.scenarios import Change, Quality, Scenario
 from tjagent.protocol.units import convert
 
 NEVER = 2**31
-_NO_DEMAND = 1e-9  # The toolkit refuses a multiplier of 0, and it could not be undone.
+_NEXT_TO_NONE = 1e-9  # Where the toolkit refuses or ignores a 0.
+_SOURCE = (en.SOURCETYPE, en.SOURCEPAT, en.SOURCEQUAL)
 
 
 def seconds(hour: float | str) -> int:
@@ -121,7 +122,7 @@ class Schedule:
                 for link in network.group("pipes").tolist() if every else [network.link(change.id)]:
                     controls.set_link_value(engine, link, en.ROUGHNESS, roughness, undo)
             case kinds.ScaleDemand():
-                factor = max(change.factor, _NO_DEMAND)
+                factor = max(change.factor, _NEXT_TO_NONE)
                 _scale_demand(engine, change.id, factor)
                 undo.callback(_scale_demand, engine, change.id, 1 / factor)
             case kinds.AddDemand():
@@ -134,7 +135,7 @@ class Schedule:
                     undo.callback(engine.set_emitter, node, engine.emitter(node))
                     engine.set_emitter(node, engine.emitter(node) + coefficient / len(nodes))
             case kinds.PumpCurve():
-                _set_pump_curve(engine, change)
+                _set_pump_curve(engine, change, undo)
             case kinds.TankLevel():
                 engine.set_tank_level(network.node(change.id), change.level_m)
             case kinds.SourceHead():
@@ -175,7 +176,7 @@ def _scale_demand(engine: Engine, name: str, factor: float) -> None:
             en.setbasedemand(engine.handle, node + 1, category, demand * factor)
 
 
-def _set_pump_curve(engine: Engine, change: kinds.PumpCurve) -> None:
+def _set_pump_curve(engine: Engine, change: kinds.PumpCurve, undo: ExitStack) -> None:
     handle, count = engine.handle, len(change.points)
     flows, heads = Buffer(count), Buffer(count)
     flows.values[:] = [flow / engine.units.flow for flow, _ in change.points]
@@ -183,7 +184,15 @@ def _set_pump_curve(engine: Engine, change: kinds.PumpCurve) -> None:
     en.addcurve(handle, engine.new_id())
     curve = en.getcount(handle, en.CURVECOUNT)
     en.setcurve(handle, curve, flows.raw, heads.raw, count)
-    en.setheadcurveindex(handle, engine.network.link(change.id) + 1, curve)
+    pump = engine.network.link(change.id) + 1
+    undo.callback(engine.refit_pumps)
+    if own_curve := en.getheadcurveindex(handle, pump):
+        undo.callback(en.setheadcurveindex, handle, pump, own_curve)
+    else:
+        power = en.getlinkvalue(handle, pump, en.PUMP_POWER)
+        undo.callback(en.setlinkvalue, handle, pump, en.PUMP_POWER, power)
+    en.setheadcurveindex(handle, pump, curve)
+    engine.refit_pumps()
 
 
 def _set_source_head(engine: Engine, change: kinds.SourceHead, undo: ExitStack) -> None:
@@ -198,19 +207,26 @@ def _set_source_head(engine: Engine, change: kinds.SourceHead, undo: ExitStack) 
 
 
 def _set_quality_source(engine: Engine, change: kinds.QualitySource, undo: ExitStack) -> None:
-    handle, index = engine.handle, engine.network.node(change.id) + 1
-    source = {
-        en.SOURCETYPE: en.SETPOINT,
-        en.SOURCEPAT: 0,
-        en.SOURCEQUAL: change.concentration_mg_l / concentration_unit(engine),
-    }
-    for which, value in source.items():
-        try:
-            before = en.getnodevalue(handle, index, which)
-        except Exception:  # The toolkit's only way to say that the node has no source.
-            before = 0
-        en.setnodevalue(handle, index, which, value)
-        undo.callback(en.setnodevalue, handle, index, which, before)
+    handle, node = engine.handle, engine.network.node(change.id)
+
+    def put(kind: float, pattern: float, strength: float) -> None:
+        for which, value in zip(_SOURCE, (kind, pattern, strength), strict=True):
+            en.setnodevalue(handle, node + 1, which, value)
+
+    try:
+        before = [en.getnodevalue(handle, node + 1, which) for which in _SOURCE]
+    except Exception:  # The toolkit's only way to say that the node has no source.
+        before = [en.CONCEN, 0, 0]
+    strength = change.concentration_mg_l / concentration_unit(engine)
+    if engine.network.nodes[node].kind != "reservoir":
+        put(en.SETPOINT, 0, strength)
+    else:
+        # A reservoir takes what a source adds for its whole quality, and keeps it if that is 0.
+        put(en.CONCEN, 0, max(strength, _NEXT_TO_NONE))
+        if not before[2]:
+            own = en.getnodevalue(handle, node + 1, en.INITQUAL)
+            before = [en.CONCEN, 0, max(own, _NEXT_TO_NONE)]
+    undo.callback(put, *before)
 
 
 def concentration_unit(engine: Engine) -> float:

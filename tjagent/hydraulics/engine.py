@@ -60,7 +60,10 @@ class Engine:
         self._halts = en.getoption(self.handle, en.UNBALANCED) < 0
         if self._halts:
             en.setoption(self.handle, en.UNBALANCED, 0)
-        en.openH(self.handle)
+        try:
+            en.openH(self.handle)
+        except Exception as error:
+            raise SolverStopped(0, str(error).partition(": ")[2]) from None
         en.initH(self.handle, en.NOSAVE)
         self.running = True
 
@@ -217,6 +220,12 @@ class Engine:
 
     def drive_by_demand(self) -> None:
         en.setdemandmodel(self.handle, en.DDA, *en.getdemandmodel(self.handle)[1:])
+
+    def refit_pumps(self) -> None:
+        """The solver reads pump curves only as it opens. With no `initH`, the run goes on."""
+        if self.running:
+            en.closeH(self.handle)
+            en.openH(self.handle)
 
     def set_tank_level(self, node: int, metres: float) -> None:
         lowest, highest = (

@@ -1,5 +1,6 @@
 """Checks a request's changes against the model, and restates them in a Scenario's plain form."""
 
+import math
 import statistics
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -16,6 +17,8 @@ from tjagent.protocol.errors import Refusal, invalid
 from tjagent.protocol.server import scenarios as kinds
 from tjagent.protocol.server.scenarios import Change
 from tjagent.protocol.units import parse_quantity
+
+_STEEPEST_EXPONENT = 20
 
 
 @attrs.frozen(kw_only=True)
@@ -234,6 +237,10 @@ def _pump_curve(change: kinds.PumpCurve) -> list[tuple[float, float]]:
     falls = len(set(flows)) == len(flows) and list(heads) == sorted(set(heads), reverse=True)
     if not falls or min(*flows, *heads) < 0 or not (flows[-1] and heads[0]):
         raise invalid("points are [flow L/s, head m] pairs, whose head falls as the flow rises.")
+    if len(points) == 3 and flows[0] == 0:  # EPANET fits a power law to these.
+        fall = (heads[0] - heads[2]) / (heads[0] - heads[1])
+        if math.log(fall, flows[2] / flows[1]) > _STEEPEST_EXPONENT:
+            raise invalid("No smooth curve passes through these three points. Give a fourth.")
     return points
 
 

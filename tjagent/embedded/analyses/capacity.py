@@ -1,5 +1,6 @@
 """`find_bottlenecks` and `check_fire_flow`, which both try changes at one instant."""
 
+from tjagent.embedded.analyses.scenarios import notes_for
 from tjagent.embedded.projects.snapshot import Snapshot
 from tjagent.hydraulics.bottlenecks import bottlenecks
 from tjagent.hydraulics.changes import seconds
@@ -40,7 +41,7 @@ def _hour(snapshot: Snapshot, given: float | str | None, notes: Notes) -> float:
 
 
 def find_bottlenecks(snapshot: Snapshot, request: BottleneckRequest) -> Bottlenecks:
-    notes, limits = Notes(request.language), snapshot.settings.limits
+    notes, limits = notes_for(snapshot, request.language), snapshot.settings.limits
     hour = _hour(snapshot, request.hour, notes)
     with snapshot.model.open() as engine:
         notes.warn_all(watched_run(engine, seconds(hour)))
@@ -63,7 +64,7 @@ def find_bottlenecks(snapshot: Snapshot, request: BottleneckRequest) -> Bottlene
 
 
 def check_fire_flow(snapshot: Snapshot, request: FireFlowRequest) -> FireFlow:
-    notes, network = Notes(request.language), snapshot.model.network
+    notes, network = notes_for(snapshot, request.language), snapshot.model.network
     node = network.node(request.node_id, "junction")
     least = request.min_pressure_m
     least = snapshot.settings.limits.fire_pressure_m if least is None else least

@@ -2,16 +2,16 @@
 
 import json
 
-from tjagent.embedded.analyses.scenarios import duration_of, stored_scenario
+from tjagent.embedded.analyses.scenarios import duration_of, notes_for, stored_scenario
 from tjagent.embedded.projects.snapshot import Snapshot
 from tjagent.hydraulics.exporting import result_tables, scenario_inp
-from tjagent.hydraulics.notes import Notes, some_of
+from tjagent.hydraulics.notes import some_of
 from tjagent.hydraulics.simulation import simulate
 from tjagent.protocol.server.results import Export, ExportedFile, ExportRequest
 
 
 def export_network(snapshot: Snapshot, request: ExportRequest) -> Export:
-    model, notes = snapshot.model, Notes(request.language)
+    model, notes = snapshot.model, notes_for(snapshot, request.language)
     files, analysis_id = {}, None
     if request.analysis_id:
         run = snapshot.runs.get(request.analysis_id)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from tjagent.embedded.analyses.scenarios import state_of, valve_layer
+from tjagent.embedded.analyses.scenarios import notes_for, state_of, valve_layer
 from tjagent.embedded.projects.runs import Kept
 from tjagent.embedded.projects.snapshot import Snapshot
 from tjagent.hydraulics.engine import PRESSURE_DRIVEN
@@ -34,7 +34,8 @@ METHOD = (
 def isolate_segment(snapshot: Snapshot, request: IsolationRequest) -> Kept:
     network, layer = snapshot.model.network, valve_layer(snapshot)
     link = network.link(request.pipe_id)
-    notes = Notes(request.language, [*snapshot.valves.warnings, *snapshot.customers.warnings])
+    notes = notes_for(snapshot, request.language)
+    notes.warnings += [*snapshot.valves.warnings, *snapshot.customers.warnings]
     if not layer.valves:
         method = notes.with_method(*METHOD)
         return Kept(Isolation(pipe_id=request.pipe_id, needs_valve_file=True, **method))

@@ -12,10 +12,16 @@ from tjagent.hydraulics.query import Reading, chosen_elements
 from tjagent.hydraulics.results import STATIC_METRICS, Results
 from tjagent.hydraulics.segments import Valve, ValveLayer
 from tjagent.hydraulics.simulation import simulate
+from tjagent.protocol.base import Language
 from tjagent.protocol.errors import Refusal, invalid
 from tjagent.protocol.server.scenarios import Quality, Query, Scenario
 
 STATE = "scenario"  # The key under which a run's scenario is stored beside its result.
+
+
+def notes_for(snapshot: Snapshot, language: Language) -> Notes:
+    """What was assumed on loading the model bears on every result."""
+    return Notes(language, [str(finding) for finding in snapshot.model_findings])
 
 
 @functools.lru_cache(maxsize=4)

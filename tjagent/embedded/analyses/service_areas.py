@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from tjagent.embedded.analyses.scenarios import notes_for
 from tjagent.embedded.projects.snapshot import Snapshot
 from tjagent.hydraulics.changes import seconds
 from tjagent.hydraulics.diagnosis import stop_warning, watched_run
@@ -25,7 +26,7 @@ UNSETTLED_SHARE = 0.1
 
 
 def trace_service_areas(snapshot: Snapshot, request: ServiceAreaRequest) -> ServiceAreas:
-    notes, network = Notes(request.language), snapshot.model.network
+    notes, network = notes_for(snapshot, request.language), snapshot.model.network
     listed = chosen_elements(network, Query(metric="quality", elements=request.nodes), Notes())
     sources, served = sources_of(network), network.group("demand_junctions")
     names = network.node_ids(sources)

@@ -7,6 +7,7 @@ import attrs
 from tjagent.embedded.analyses.scenarios import (
     Question,
     duration_of,
+    notes_for,
     state_of,
     stored_scenario,
     valve_layer,
@@ -35,7 +36,7 @@ SETTLED_AGE_H = 72
 
 
 def simulate_scenario(snapshot: Snapshot, request: SimulationRequest) -> Kept:
-    notes = Notes(request.language)
+    notes = notes_for(snapshot, request.language)
     base = stored_scenario(snapshot, request.base_analysis_id)
     if request.initial_state:
         base = _from_scada(snapshot, base, request.initial_state, notes)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from tjagent.embedded.analyses.scenarios import Question, stored_scenario, with_quality
+from tjagent.embedded.analyses.scenarios import Question, notes_for, stored_scenario, with_quality
 from tjagent.embedded.projects.snapshot import Snapshot
 from tjagent.hydraulics.changes import with_new_pipes
 from tjagent.hydraulics.network import Network
@@ -36,7 +36,7 @@ def analysis_results(snapshot: Snapshot, request: ResultsRequest) -> ResultsPage
     stored = snapshot.runs.get(request.analysis_id).stored
     if request.query is None:
         return _stored_page(stored, request)
-    notes, query = Notes(request.language), request.query
+    notes, query = notes_for(snapshot, request.language), request.query
     scenario = stored_scenario(snapshot, stored.analysis_id)
     scenario = with_quality(snapshot, scenario, query.metric, notes)
     question = Question.of(snapshot, scenario, query, notes)
@@ -98,7 +98,10 @@ def _with_counts(fields: dict[str, Any]) -> dict[str, Any]:
 
 
 def element_history(snapshot: Snapshot, request: HistoryRequest) -> ElementHistory:
-    notes, scenario = Notes(request.language), stored_scenario(snapshot, request.analysis_id)
+    notes, scenario = (
+        notes_for(snapshot, request.language),
+        stored_scenario(snapshot, request.analysis_id),
+    )
     scenario = with_quality(snapshot, scenario, request.metric or "", notes)
     network = with_new_pipes(snapshot.model.network, scenario.changes)
     if request.metric in STATIC_METRICS:

@@ -5,7 +5,6 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, TypeAdapter, ValidationError, field_validator, model_validator
 
 from tjagent.protocol.base import Arguments, Json, Language, Wire
-from tjagent.protocol.errors import describe_invalid
 from tjagent.protocol.server import scopes
 from tjagent.protocol.server.operation import Operation, Request, Response
 from tjagent.protocol.server.scenarios import (
@@ -42,11 +41,13 @@ class AnalysisResult(Wire):
 class Sweep(Arguments):
     change: Json = Field(description="A change without its main number")
     values: list[float | str] = Field(min_length=1, max_length=MAX_SWEEP_VALUES)
+    field: Id | None = Field(None, description="What varies, if not the main number")
 
     def changes(self) -> list[Change]:
         """The change at each value. Where it names no element, the values are ids."""
         lacks_id = "id" not in self.change and self.change.get("type") != "scale_demand"
-        field = "id" if lacks_id else "value"
+        field = self.field or ("id" if lacks_id else "value")
+        lacks_id = field == "id"
         values = [f"{v:.15g}" if lacks_id and isinstance(v, float) else v for v in self.values]
         return TypeAdapter(list[Change]).validate_python([self.change | {field: v} for v in values])
 
@@ -55,8 +56,8 @@ class Sweep(Arguments):
         try:
             self.changes()
         except ValidationError as error:
-            fault = describe_invalid(error).partition("; ")[0]
-            raise ValueError(f"write the change without the number that varies; {fault}") from None
+            fault = error.errors()[0]["msg"].removeprefix("Value error, ")
+            raise ValueError(f"{fault}, but without the number or id that varies") from None
         return self
 
 
@@ -68,6 +69,16 @@ class SimulationRequest(Localized):
     initial_state: Id | None = Field(None, description="A time in the SCADA history, or `latest`")
     quality: Quality | None = None
     sweep: Sweep | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _is_nested(cls, given: Any) -> Any:
+        if isinstance(given, dict):
+            if "type" in given:
+                raise ValueError('a change goes inside "changes": [{"type": ...}]')
+            if loose := [name for name in Query.model_fields if name in given]:
+                raise ValueError(f'put {", ".join(loose)} inside "query": {{...}}')
+        return given
 
     @field_validator("initial_state", mode="before")
     @classmethod

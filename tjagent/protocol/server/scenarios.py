@@ -1,10 +1,20 @@
 """What may be changed in a model, and the `query` that reads a run's numbers."""
 
+import json
 from typing import Annotated, Any, Final, Literal, Self, get_args
 
-from pydantic import AliasChoices, BeforeValidator, Field, model_validator
+from pydantic import (
+    AliasChoices,
+    BeforeValidator,
+    Field,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+    model_validator,
+)
 
-from tjagent.protocol.base import Arguments, Wire
+from tjagent.protocol.base import Arguments, Json, Wire
+from tjagent.protocol.errors import describe_invalid
 from tjagent.protocol.units import Hours, LitresPerSecond, Metres, Millimetres, Ratio
 
 MAX_HOURS = 24 * 366
@@ -206,7 +216,46 @@ CHANGE_TYPES: Final = {
     for kind in get_args(_AnyChange)
     for name in get_args(kind.model_fields["type"].annotation)
 }
-Change = Annotated[_AnyChange, Field(discriminator="type")]
+# What an error shows, since the schema that a model reads has no room for each type's fields.
+CHANGE_EXAMPLES: Final[dict[str, Json]] = {
+    "close_link": {"id": "LINK", "from_hour": 8, "to_hour": 12},
+    "open_link": {"id": "LINK"},
+    "isolate": {"id": "PIPE", "failed_valves": []},
+    "add_pipe": {
+        "id": "NEW", "from_node": "NODE1", "to_node": "NODE2", "diameter_mm": 200, "length_m": 300,
+    },
+    "set_diameter": {"id": "PIPE", "diameter_mm": 300},
+    "set_roughness": {"id": "PIPE", "roughness": 120},
+    "scale_demand": {"factor": 1.2},
+    "add_demand": {"id": "JUNCTION", "flow_lps": 5},
+    "leak": {"id": "JUNCTION", "flow_lps": 5},
+    "pump_speed": {"id": "PUMP", "speed": 0.9},
+    "pump_curve": {"id": "PUMP", "points": [[0, 60], [50, 45], [90, 20]]},
+    "valve_setting": {"id": "VALVE", "setting": 30},
+    "tank_level": {"id": "TANK", "level_m": 3},
+    "source_head": {"id": "RESERVOIR", "head_m": 55},
+    "quality_source": {"id": "NODE", "concentration_mg_l": 1},
+    "rule": {
+        "conditions": [{"metric": "level", "id": "TANK", "below": 2}],
+        "actions": [{"id": "PUMP", "status": "open"}],
+    },
+}  # fmt: skip
+
+
+def _with_example(given: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+    try:
+        return validate(given)
+    except ValidationError as error:
+        kind = given.get("type") if isinstance(given, dict) else None
+        if not isinstance(kind, str) or kind not in CHANGE_TYPES:
+            kind, fault = "close_link", f"its type must be one of {', '.join(CHANGE_TYPES)}"
+        else:
+            fault = describe_invalid(error, lambda field: field.partition(".")[2] or field)
+        example = json.dumps({"type": kind} | CHANGE_EXAMPLES[kind])
+        raise ValueError(f"{fault}. Write it like {example}") from None
+
+
+Change = Annotated[_AnyChange, Field(discriminator="type"), WrapValidator(_with_example)]
 
 
 class Quality(Arguments):
@@ -264,6 +313,16 @@ class Query(Timed):
     above: float | str | None = None
     order: Literal["asc", "desc"] | None = None
     limit: int | None = Field(None, ge=1, le=MAX_ROWS)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _names_its_fields(cls, given: Any) -> Any:
+        if not isinstance(given, dict | Query):
+            raise ValueError('write it like {"metric": "flow", "elements": ["LINK"], "hour": 6}')
+        if isinstance(given, dict) and (unknown := [n for n in given if n not in cls.model_fields]):
+            fields = ", ".join(cls.model_fields)
+            raise ValueError(f"it has no field {unknown[0]!r:.60}, only {fields}")
+        return given
 
     @model_validator(mode="after")
     def _has_one_period(self) -> Self:
