@@ -4,6 +4,7 @@ import errno
 import json
 import logging
 import socket
+from contextlib import nullcontext
 from typing import Any, TypeVar
 from urllib.parse import unquote_to_bytes
 
@@ -140,7 +141,7 @@ async def serve(
             # The last message makes Quart-Trio cancel the task that is about to close or re-arm
             # the connection, which would then stay open for ever.
             last = message["type"] == "http.response.body" and not message.get("more_body")
-            with trio.CancelScope(shield=last):
+            with trio.CancelScope(shield=True) if last else nullcontext():
                 await send(message)
 
         await app(scope, receive, send_whole)

@@ -1,5 +1,6 @@
 """The commands: arguments and printing only. `tjagent NAME` is `command` in the module NAME."""
 
+import gc
 import importlib
 import pkgutil
 
@@ -19,7 +20,11 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self.list_commands(ctx):
             return None
+        # What imports make lasts for ever. Walking it would slow the start, then stall streams.
+        gc.set_threshold(50_000)
         module = importlib.import_module(f"{__name__}.{cmd_name.replace('-', '_')}")
+        gc.freeze()
+        gc.set_threshold(5_000)
         command: click.Command = module.command
         return command
 
