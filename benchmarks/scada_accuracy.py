@@ -28,7 +28,7 @@ from tjagent.hydraulics.readings import DAY, HOUR, Series
 from tjagent.protocol.server.scada import AnomalyRequest, BurstRequest, CleaningRules
 
 PUBLIC_DATA = Path(__file__).parents[2] / "shared" / "data"
-SEED = 100  # The methods were developed on lower ones.
+SEED = 200  # The methods were developed on lower ones.
 HIT_M = 300
 GAUGES = 12
 HISTORY_DAYS = 28

@@ -122,7 +122,7 @@ class _SheetReader:
         contents.unknown_tags += self._unknown
         contents.unreadable += self._skips.total()
         text = (
-            f"{len(times)} rows of {len(self._values)} devices, "
+            f"{len(times)} row(s) of {len(self._values)} device(s), "
             f"{time_text(times.min())} to {time_text(times.max())}."
         )
         contents.findings += [Finding("read", sheet.name, text), *filter(None, [assumed])]

@@ -135,7 +135,8 @@ class _Judge:
             ranked, alone = [culprit], True
         departure = departures[rows, ranked[0]]
         sizes = np.nan_to_num(np.abs(departure)) * (excess[:, ranked[0]] > HOLD)
-        telling = np.argsort(sizes)[-1 - np.count_nonzero(sizes) // 4]  # High, but no outlier.
+        # High, but no outlier.
+        telling = np.argsort(sizes - np.isnan(departure))[-1 - np.count_nonzero(sizes) // 4]
         value = grid.values[rows, owners[ranked[0]]][telling]
         limits = self.limits if by_others else self.habit_limits
         rows = _sharpened(grid, rows, np.abs(departures[rows]) / limits.by_span[0])

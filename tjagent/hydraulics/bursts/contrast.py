@@ -68,9 +68,11 @@ class Contrast:
 
 
 def lacks_history(table: Table, first: int) -> Flags:
-    """The columns with too few days of earlier readings to show their everyday steps."""
+    """The columns with too few earlier readings to show their everyday steps; or all, if most."""
     counts = np.sum(~np.isnan(table.values[table.times < first]), axis=0)
-    return np.asarray(counts < max(MIN_HABIT_DAYS * DAY // table.interval + 24, 3 * len(counts)))
+    lacking = counts < MIN_HABIT_DAYS * DAY // table.interval + MIN_HISTORY_ROWS
+    too_many = counts.max() < 3 * len(counts)
+    return np.asarray(lacking | too_many | (lacking.mean() >= 0.5))
 
 
 def contrast(
@@ -82,6 +84,8 @@ def contrast(
     noise, spread = signals.noise(side_s), _mean_square(steps)
     if modelled:
         lacking = lacks_history(table, first)
+        if lacking.all():  # The few that have a history would lose their ties to the rest.
+            spread *= np.sum(~np.isnan(steps.earlier)) / max(1, steps.earlier.size)
         assumed = np.outer(swing, swing) + _mean_square(measure_steps(modelled, side, 2 * DAY))
         spread += assumed * np.outer(lacking, lacking)
         noise = np.where(lacking, 2 * noise + HABIT_ERROR * np.sqrt(np.diag(assumed)), noise)
@@ -90,7 +94,7 @@ def contrast(
 
 
 def _mean_square(steps: Steps) -> Floats:
-    sizes = steps.sizes[steps.earlier]
+    sizes = steps.earlier
     counts = np.sum(~np.isnan(sizes), axis=0)
     scaled = np.nan_to_num(sizes) / np.sqrt(counts.clip(min=MIN_HISTORY_ROWS))
     return np.asarray(scaled.T @ scaled)

@@ -137,7 +137,8 @@ def _place(signals: Signals, probe: Probe, chosen: Contrast, row: int, time: int
 
 def _by_chance(chosen: Contrast, responses: Floats, whitener: Floats) -> float:
     """How much a leak seems to explain of all but the rarest steps on earlier days."""
-    history = chosen.steps.sizes[chosen.steps.earlier]
+    history = chosen.steps.earlier
+    history = history[np.isnan(history).mean(axis=1) < 0.2]
     history = history[:: len(history) // 300 + 1]
     fits = [Fit.of(responses, step, whitener).explained.max() for step in history]
     return float(np.quantile(fits or [0], 0.98))

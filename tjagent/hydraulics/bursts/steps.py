@@ -27,7 +27,7 @@ class Table:
 class Steps:
     sizes: Floats  # NaN where a side has no reading.
     certainty: Floats  # 1 where both sides have all their readings.
-    earlier: Flags  # The whole steps that end before the burst can have begun.
+    earlier: Floats  # The whole steps that end before the burst can have begun.
 
 
 def tabulate(columns: Sequence[Series], first: int, last: int) -> Table:
@@ -58,11 +58,13 @@ def measure_steps(table: Table, side: int, first: int) -> Steps:
     with warnings.catch_warnings(action="ignore"):  # A side, or a time of day, may be empty.
         sizes = (sums[on] - sums[at]) / after - (sums[at] - sums[back]) / before
         sizes[before * after == 0] = np.nan
-        certainty = np.median(np.nan_to_num(2 * before * after / (before + after) / side), axis=1)
-        earlier = (times + side * table.interval <= first) & (certainty > 0.7)
-        if earlier.sum() * table.interval >= MIN_HABIT_DAYS * DAY:
+        certainty = np.nan_to_num(2 * before * after / (before + after) / side)
+        whole = (times + side * table.interval <= first)[:, None] & (certainty > 0.7)
+        has_habit = whole.sum(axis=0) * table.interval >= MIN_HABIT_DAYS * DAY
+        if has_habit.mean() > 0.5:  # Or the few would be measured from another base than the rest.
             slots = times % DAY // table.interval
-            for slot in np.unique(slots):
-                usual = np.nanmean(sizes[earlier & (slots == slot)], axis=0)
-                sizes[slots == slot] -= np.nan_to_num(usual)
-    return Steps(sizes, certainty * ~np.isnan(values).all(axis=1), earlier)
+            for alike in (slots == slot for slot in np.unique(slots)):
+                usual = np.nanmean(np.where(whole[alike], sizes[alike], np.nan), axis=0)
+                sizes[alike] -= np.nan_to_num(usual) * has_habit
+    earlier = np.where(whole, sizes, np.nan)[whole.any(axis=1)]
+    return Steps(sizes, np.median(certainty, axis=1) * ~np.isnan(values).all(axis=1), earlier)
