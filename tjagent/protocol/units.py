@@ -38,6 +38,7 @@ UNITS: Final = {
         Unit("MPa", "length", 1000 / KPA_PER_M, ("兆帕",)),
         Unit("bar", "length", 100 / KPA_PER_M, ("巴",)),
         Unit("psi", "length", 6.894757 / KPA_PER_M),
+        Unit("kgf/cm2", "length", 10, ("kg/cm2", "公斤")),
         Unit("L/s", "flow", 1, ("lps", "升/秒", "升每秒")),
         Unit("L/min", "flow", 1 / 60, ("lpm",)),
         Unit("L/h", "flow", 1 / 3600, ("lph",)),
