@@ -32,6 +32,14 @@ project_option = click.option(
     metavar="PATH",
     help="A folder or an .inp file. Default: the sample town.",
 )
+projects_option = click.option(
+    "--project",
+    "projects",
+    type=Path,
+    multiple=True,
+    metavar="PATH",
+    help="A folder or an .inp file. Repeatable. Default: the sample town.",
+)
 data_dir_option = click.option("--data-dir", type=Path, metavar="DIR", help="Default: ./data")
 
 

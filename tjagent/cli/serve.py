@@ -6,21 +6,14 @@ from pathlib import Path
 import click
 import trio
 
-from tjagent.cli._shared import data_dir_option, until_signal
+from tjagent.cli._shared import data_dir_option, projects_option, until_signal
 from tjagent.service import open_service
 from tjagent.settings import Settings, load_settings
 from tjagent.tracing import configure_logging
 
 
 @click.command()
-@click.option(
-    "--project",
-    "projects",
-    type=Path,
-    multiple=True,
-    metavar="PATH",
-    help="A folder or an .inp file. Repeatable. Default: the sample town.",
-)
+@projects_option
 @click.option("--host", help="Default: 127.0.0.1")
 @click.option("--port", type=click.IntRange(0, 65535), help="Default: 8787")
 @data_dir_option

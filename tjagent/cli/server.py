@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 import trio
 
+from tjagent.cli._shared import data_dir_option, projects_option
 from tjagent.embedded.server import open_server
 from tjagent.serving import listen
 from tjagent.settings import Settings, load_settings
@@ -15,21 +16,14 @@ DEFAULT_PORT = 8788
 
 
 @click.command()
-@click.option(
-    "--project",
-    "projects",
-    type=Path,
-    multiple=True,
-    metavar="PATH",
-    help="A folder or an .inp file. Repeatable. Default: the sample town.",
-)
+@projects_option
 @click.option("--host", default="127.0.0.1", show_default=True)
 @click.option(
     "--port",
     type=click.IntRange(0, 65535),
     help=f"Default: TJWATER_SERVER_PORT, or {DEFAULT_PORT}.",
 )
-@click.option("--data-dir", type=Path, metavar="DIR")
+@data_dir_option
 def command(projects: tuple[Path, ...], host: str, port: int | None, data_dir: Path | None) -> None:
     """Run the embedded Server alone, for agents that set TJWATER_API_BASE_URL."""
     settings = load_settings(agent_data_dir=data_dir)
