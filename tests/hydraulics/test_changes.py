@@ -223,10 +223,15 @@ def test_a_reservoir_goes_back_to_its_own_quality(project):
 
 @pytest.mark.parametrize("pump", ["HEAD lift", "POWER 15"])
 def test_changing_a_pump_curve_in_a_run_disturbs_nothing_else(project, pump):
-    tools = project(edited(TOWN.replace("HEAD lift", pump), emitters="F 0.2", leakage="AB 1 0"))
-    same = change("pump_curve", "PU", points=[[45, 38]], from_hour=6, to_hour=6.001)
+    tools = project(edited(TOWN.replace("HEAD lift", pump), emitters="F 0.2"))
+    moment = {"from_hour": 6, "to_hour": 6.0003}
+    brief = change("pump_curve", "PU", points=[[45, 38]], **moment)
+    nothing = change("scale_demand", value=1, **moment)
     for metric in ("level", "quality"):
-        assert tools.values(metric, "T", same) == approx(tools.values(metric, "T"), abs=0.02)
+        expected = approx(tools.values(metric, "T", nothing), abs=0.003)
+        assert tools.values(metric, "T", brief) == expected
+    leaking = project(edited(TOWN, leakage="AB 1 0"))
+    assert "[LEAKAGE]" in leaking.refusal("simulate_scenario", changes=brief)
 
 
 def test_quality_is_the_models_own_unless_another_is_named(project):
@@ -278,7 +283,8 @@ def test_a_run_can_start_from_scada(project, time, level, factor):
     tools = project(
         TOWN,
         devices_csv="id,element,quantity,unit\nLT,T,level,m\n",
-        scada__levels_csv="time,LT\n2026-03-05 06:00,4.3\n2026-03-05 07:00,4.2\n2026-03-05 08:00,4\n",
+        scada__levels_csv="time,LT\n2026-03-05 06:00,4.3\n"
+        "2026-03-05 07:00,4.2\n2026-03-05 08:00,4\n",
     )
     assert tools.values("level", "T", initial_state=time)[0] == approx(level)
     assert tools.values("demand", "B", initial_state=time)[0] == approx(10 * factor)

@@ -96,6 +96,14 @@ def test_the_rest_solves_beside_an_island(project, sections, islands):
     assert ", ".join(islands) in " ".join(found["warnings"])
 
 
+@pytest.mark.parametrize("by_the_file", [True, False])
+def test_no_inflow_is_pushed_through_a_closed_pipe(project, by_the_file):
+    model = edited(junctions="W 12 -3", pipes="PW W J2 50 100 120")
+    tools = project(edited(model, status="PW Closed") if by_the_file else model)
+    changes = [] if by_the_file else [change("close_link", "PW")]
+    assert at_noon(tools, "J2", *changes)["rows"][0]["value"] == USUAL_M
+
+
 def test_a_pipe_to_nowhere_is_named_with_its_line(project):
     message = project(TWO_PIPES.replace("J1 J2", "J1 J9")).refusal("simulate_scenario")
     assert "J9" in message and "8" in message and "200" not in message

@@ -12,6 +12,7 @@ from tjagent.hydraulics.inp import fits_engine
 from tjagent.hydraulics.network import Link, Network
 from tjagent.hydraulics.rules import add_rule, governed_links
 from tjagent.hydraulics.toolkit import Buffer
+from tjagent.protocol.errors import invalid
 from tjagent.protocol.server import scenarios as kinds
 from tjagent.protocol.server.scenarios import Change, Quality, Scenario
 from tjagent.protocol.units import convert
@@ -178,6 +179,9 @@ def _scale_demand(engine: Engine, name: str, factor: float) -> None:
 
 def _set_pump_curve(engine: Engine, change: kinds.PumpCurve, undo: ExitStack) -> None:
     handle, count = engine.handle, len(change.points)
+    if engine.running and engine.network.leaks and engine.link_values(en.LEAK_AREA).any():
+        # Refitting the pumps would freeze the pipes' leaks for the rest of the run.
+        raise invalid("In a model with [LEAKAGE], a pump_curve takes no from_hour or to_hour.")
     flows, heads = Buffer(count), Buffer(count)
     flows.values[:] = [flow / engine.units.flow for flow, _ in change.points]
     heads.values[:] = [head / engine.units.length for _, head in change.points]

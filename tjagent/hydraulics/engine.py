@@ -26,7 +26,6 @@ UNBALANCED_STOP = (
     "(with `Unbalanced Continue 10` it would go on)",
     "水力计算不收敛，且模型选项为 `Unbalanced Stop`；改为 `Unbalanced Continue 10` 可继续计算",
 )
-_ANY_PRESSURE_M = 0.2  # The toolkit wants at least 0.1 of the file's pressure unit.
 
 
 class SolverStopped(Refusal):
@@ -52,6 +51,8 @@ class Engine:
         self._cut_off: tuple[bytes, Mask] = (b"", network.islands)
         self._parts = 0
         self._halts = False
+        self._has_inflows = bool((network.base_demands < 0).any())
+        self._withheld: dict[int, float] = {}  # From the latest solve.
         en.setoption(handle, en.EMITBACKFLOW, 0)
 
     def start(self) -> None:
@@ -125,13 +126,33 @@ class Engine:
     def solve(self) -> None:
         """Solve the present instant, again if need be. Raises SolverStopped."""
         self._run_solver()
-        if self.warned and not self.pressure_driven and self.demands()[self.cut_off()].any():
-            # A fixed demand would be sucked through the closed link, at a head of minus millions.
-            self.drive_by_pressure(_ANY_PRESSURE_M)
-            self._run_solver()
-            self.drive_by_demand()
+        self._withheld = {}
+        with contextlib.ExitStack() as restore:
+            while forced := self._forced_demands():
+                for node in forced:
+                    self._withhold(node, restore)
+                self._withheld |= forced
+                self._run_solver()
         if self._halts and self.warned and not self.balanced:
             raise SolverStopped(self.now, UNBALANCED_STOP[0])
+
+    def _forced_demands(self) -> dict[int, float]:
+        """The fixed demands and inflows at nodes that are cut off, in L/s.
+
+        The solver pushes them through the closed links, at heads of millions of metres.
+        """
+        draws = self.warned and not self.pressure_driven
+        if not (draws or self._has_inflows) or not (cut_off := self.cut_off()).any():
+            return {}
+        asked = self.node_values(en.FULLDEMAND, self.units.flow)
+        forced = np.flatnonzero(cut_off & ((asked != 0) if draws else (asked < 0)))
+        return {node: asked[node] for node in forced.tolist() if node not in self._withheld}
+
+    def _withhold(self, node: int, restore: contextlib.ExitStack) -> None:
+        for category in range(1, en.getnumdemands(self.handle, node + 1) + 1):
+            where = self.handle, node + 1, category
+            restore.callback(en.setbasedemand, *where, en.getbasedemand(*where))
+            en.setbasedemand(*where, 0)
 
     def _run_solver(self) -> None:
         with warnings.catch_warnings(record=True, action="always") as caught:
@@ -193,6 +214,13 @@ class Engine:
         """With what leaks there. A tank's or reservoir's is the flow into it."""
         return self.node_values(en.DEMAND, self.units.flow)
 
+    def unmet_demands(self) -> Floats:
+        unmet = np.zeros(len(self.network.nodes))
+        if self.pressure_driven:
+            unmet = self.node_values(en.DEMANDDEFICIT, self.units.flow)
+        unmet[list(self._withheld)] = list(self._withheld.values())
+        return unmet.clip(min=0)
+
     def flows(self) -> Floats:
         return self.link_values(en.FLOW, self.units.flow)
 
@@ -214,9 +242,9 @@ class Engine:
     def pressure_driven(self) -> bool:
         return bool(en.getdemandmodel(self.handle)[0] == en.PDA)
 
-    def drive_by_pressure(self, full_supply_m: float = FULL_SUPPLY_M) -> None:
-        required = full_supply_m / self.units.pressure
-        en.setdemandmodel(self.handle, en.PDA, 0, max(required, 0.11), SUPPLY_EXPONENT)
+    def drive_by_pressure(self) -> None:
+        required = FULL_SUPPLY_M / self.units.pressure
+        en.setdemandmodel(self.handle, en.PDA, 0, required, SUPPLY_EXPONENT)
 
     def drive_by_demand(self) -> None:
         en.setdemandmodel(self.handle, en.DDA, *en.getdemandmodel(self.handle)[1:])
@@ -273,6 +301,7 @@ class Engine:
             self._added_demands[node] = en.getnumdemands(handle, node + 1), 0
         category, before = self._added_demands[node]
         self._added_demands[node] = category, before + lps
+        self._has_inflows |= before + lps < 0
         base = (before + lps) / self.units.flow / en.getoption(handle, en.DEMANDMULT)
         en.setbasedemand(handle, node + 1, category, base)
 

@@ -122,7 +122,7 @@ class _Recorder:
         engine, flow = self._engine, self._engine.units.flow
         self.totals[self.count] += self._rates * (now - self._since)
         self._since = now
-        self._unmet = engine.node_values(en.DEMANDDEFICIT, flow).clip(min=0)
+        self._unmet = engine.unmet_demands()
         if self._leaks:
             self._leakage = engine.node_values(en.EMITTERFLOW, flow).clip(min=0)
             self._leakage += engine.node_values(en.LEAKAGEFLOW, flow)
