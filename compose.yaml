@@ -76,7 +76,7 @@ services:
     command: server --host 0.0.0.0 --port 8788 ${PROJECT_FLAGS:-}
     environment: *container-settings
     healthcheck:
-      test: [CMD, curl, --fail, --silent, --noproxy, "*", "http://127.0.0.1:8788/openapi.json"]
+      test: [CMD, curl, --fail, --silent, --noproxy, "*", "http://127.0.0.1:8788/health"]
     volumes:
       - data:/app/data
       - ./projects:/projects:ro
