@@ -1,6 +1,6 @@
 """Photos as phones and desktops save them."""
 
-import os
+import random
 import struct
 import zlib
 
@@ -9,10 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image, ImageCms
 
-from tests.protocols.pictures import COLOURS, colour_at, opened, picture, saved
-from tjagent.attachments.photos import MAX_KEPT_BYTES, prepare
+from tests.protocols.pictures import COLOURS, colour_at, encoded, opened, picture, saved
+from tjagent.attachments.photos import prepare
 from tjagent.protocol.errors import Refusal
-from tjagent.protocol.images import MAX_IMAGE_BYTES
+from tjagent.protocol.images import MAX_IMAGE_BYTES, MAX_IMAGES_PER_MESSAGE
 
 ORIENTATION, GPS = 0x0112, 0x8825
 # How a camera stores an upright scene under each value of the tag.
@@ -121,10 +121,11 @@ def test_a_small_clean_image_is_not_touched():
         assert prepare(picture(format=format), "file").content == picture(format=format)
 
 
-def test_a_grainy_png_becomes_a_jpeg_that_a_provider_takes():
-    grain = Image.frombytes("RGB", (1200, 1200), os.urandom(1200 * 1200 * 3))
+def test_the_grainiest_picture_is_small_enough_for_a_full_message_to_reach_the_model():
+    grain = Image.frombytes("RGB", (2000, 2000), random.Random(1).randbytes(2000 * 2000 * 3))
     photo = prepare(saved(grain, "PNG", compress_level=0), "file")
-    assert photo.mime_type == "image/jpeg" and len(photo.content) < MAX_KEPT_BYTES
+    assert photo.mime_type == "image/jpeg"
+    assert len(encoded(photo.content)) * MAX_IMAGES_PER_MESSAGE < 15 * 1024 * 1024
 
 
 @pytest.mark.parametrize(

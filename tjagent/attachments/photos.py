@@ -15,7 +15,10 @@ FORMATS = ("JPEG", "PNG", "WEBP", "GIF")
 MAX_JPEG_PIXELS = 210_000_000  # A JPEG can be decoded at an eighth of its size.
 MAX_OTHER_PIXELS = 64_000_000
 LONG_SIDE = 2000  # What OpenCode would shrink it to, but does not when it imports a session.
-MAX_KEPT_BYTES = 3_500_000  # In base64, just under the 5 MB that providers take.
+# Past 25 MiB of images in a request, OpenCode drops the oldest until 15 MiB are left. A whole
+# message's must fit in that, in base64.
+MAX_KEPT_BYTES = 1_400_000
+QUALITIES = (88, 75, 60, 45, 30, 15)  # The last is low enough for pure noise.
 _PLAIN_INFO = {
     "dpi", "gamma", "icc_profile", "jfif", "jfif_density", "jfif_unit", "jfif_version", "srgb",
 }  # fmt: skip
@@ -86,12 +89,18 @@ def _prepared(source: Image.Image, content: bytes) -> Photo:
     with suppress(SyntaxError, struct.error):  # Editors leave broken EXIF on sound pictures.
         image.getexif()[Base.Orientation] = source.getexif().get(Base.Orientation, 1)
     image = ImageOps.exif_transpose(image)
-    profile = source.info.get("icc_profile") if source.mode in ("RGB", "RGBA") else None
+    profile = source.info.get("icc_profile") or b""
+    if source.mode not in ("RGB", "RGBA") or len(profile) > MAX_KEPT_BYTES // 10:
+        profile = None
     if source.format in ("PNG", "GIF"):  # Mostly screenshots, whose small print JPEG would blur.
         exact = _saved(image, "PNG", icc_profile=profile)
         if len(exact.content) <= MAX_KEPT_BYTES:
             return exact
-    return _saved(image, "JPEG", icc_profile=profile, quality=88)
+    for quality in QUALITIES:
+        photo = _saved(image, "JPEG", icc_profile=profile, quality=quality)
+        if len(photo.content) <= MAX_KEPT_BYTES:
+            break
+    return photo
 
 
 def _opaque(source: Image.Image, size: tuple[int, int]) -> Image.Image:
