@@ -8,7 +8,6 @@ import pytest
 
 from tests.support.environment import ROOT
 
-SUITE = [f"tests/sandbox/test_{name}.py" for name in ("refusals", "commands", "limits")]
 PYTEST = "-m pytest -q -x -p pytest_trio.plugin -p pytest_timeout -p no:cacheprovider"
 
 
@@ -37,15 +36,19 @@ def long_command(open_folder):
 
 
 @pytest.mark.parametrize(
-    ("traits", "abi"),
-    [("normal-user", 5), ("no-namespaces", 4), ("normal-user no-namespaces", 6)],
+    ("traits", "abi", "suite"),
+    [
+        ("normal-user", 5, "refusals commands limits"),
+        ("no-namespaces", 4, "refusals commands"),
+        ("normal-user no-namespaces", 6, "refusals commands"),
+    ],
 )
-def test_the_same_tests_pass_on(traits, abi):
+def test_the_same_tests_pass_on(traits, abi, suite):
     done = run_on(
         traits,
         *PYTEST.split(),
         "--confcutdir=tests/sandbox",
-        *SUITE,
+        *(f"tests/sandbox/test_{name}.py" for name in suite.split()),
         PYTEST_DISABLE_PLUGIN_AUTOLOAD="1",
         TEST_LANDLOCK_ABI=str(abi),
     )

@@ -6,6 +6,7 @@ import trio
 from click.testing import CliRunner
 
 from tests.support.environment import require
+from tests.support.server import TWO_PIPES
 from tjagent.cli import doctor
 from tjagent.cli._checks import Doctor
 from tjagent.sandbox import chinese_font_advice, fonts
@@ -16,18 +17,6 @@ trio.run(trio.sleep, 0)
 pandas.read_csv("files/压力.csv").to_excel("tmp/a.xlsx", index=False)
 pandas.read_excel("tmp/a.xlsx").plot(title="节点压力 m³/h").figure.savefig("files/压力.png")
 print(mimetypes.guess_type("a.png")[0])
-"""
-NETWORK = """
-[JUNCTIONS]
-J1 10 5
-J2 12 5
-[RESERVOIRS]
-R1 60
-[PIPES]
-P1 R1 J1 500 200 120 0 Open
-P2 J1 J2 500 150 120 0 Open
-[OPTIONS]
-Units LPS
 """
 SOLVE = """
 from epanet import toolkit
@@ -59,5 +48,5 @@ def test_doctor_names_the_font_to_install_when_commands_can_read_none(monkeypatc
 
 
 def test_epanet_solves_a_network(shell, workspace):
-    trio.run(workspace.save, "a.inp", NETWORK.encode())
+    trio.run(workspace.save, "a.inp", TWO_PIPES.encode())
     assert shell("cd tmp; " + shlex.join(["python", "-c", SOLVE])).stdout == b"47.20\n"

@@ -9,6 +9,7 @@ from quart import Response, request
 
 from tests.support.server import running_server, small_project
 from tjagent.protocol.errors import Refusal
+from tjagent.protocol.server import operations
 from tjagent.protocol.server.project import VERIFY
 from tjagent.serving import listen, new_app, serve, url_of
 
@@ -46,9 +47,9 @@ async def server(tmp_path, provider):
         yield running
 
 
-async def refusal(server, tool, arguments):
+async def refusal(server, operation, arguments):
     with pytest.raises(Refusal) as raised:
-        await server.call(tool, arguments)
+        await server.request(operations()[operation], arguments)
     return raised.value
 
 
@@ -73,8 +74,6 @@ async def test_a_search_is_sent_as_bocha_wants_and_its_pages_come_back_as_data(s
     ]
     assert result.summary == "The web search found 2 pages."
 
-
-async def test_a_search_may_find_nothing(server, provider):
     provider.answer = {"code": 200, "data": {"webPages": None}}
     result = await server.call("web_search", {"query": "x"}, language="zh")
     assert result.summary == "网络搜索找到 0 个网页。"
@@ -94,7 +93,8 @@ async def test_a_providers_failure_is_never_ours_and_never_shows_the_key(server,
 
 async def test_wrong_search_arguments_name_their_field(server):
     for field, value in [("count", 51), ("freshness", "today"), ("exclude", ["a.cn|b.cn"])]:
-        assert field in (await refusal(server, "web_search", {"query": "x", field: value})).message
+        with pytest.raises(Refusal, match=f"Wrong arguments for web_search: {field}"):
+            await server.call("web_search", {"query": "x", field: value})
 
 
 async def test_an_address_becomes_a_center_whether_given_as_numbers_or_strings(server, provider):

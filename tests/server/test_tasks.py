@@ -263,24 +263,19 @@ async def test_the_list_is_paged_newest_first_and_a_key_makes_one_task(server):
 
 
 async def test_a_tasks_title_and_language_come_from_its_instruction(server):
-    task = await create(
-        server, instruction="排查\n低压" + "区" * 200, context={"element_ids": ["J2"]}
-    )
+    task = await create(server, instruction="排查\n低压" + "区" * 200)
     assert (task.title[:6], len(task.title), task.language) == ("排查 低压区", 80, "zh")
 
 
-@pytest.mark.parametrize(
-    ("body", "cause"),
-    [
+async def test_a_bad_task_is_refused_with_its_cause(server):
+    for body, cause in [
         ({"instruction": " "}, "instruction"),
         ({"context": {"element_ids": ["J22"]}}, "J2"),
         ({"context": {"device_ids": ["P_X"]}}, "P_X"),
         ({"context": {"start": "2026-01-02 00:00", "end": "2026-01-01 00:00"}}, "before `start`"),
-    ],
-)
-async def test_a_bad_task_is_refused_with_its_cause(server, body, cause):
-    async with server.http() as http:
-        response = await http.post(ops.CREATE_TASK.path, json={"instruction": "Check"} | body)
-    assert response.status_code == 422
-    assert cause in response.json()["message"]
+    ]:
+        async with server.http() as http:
+            response = await http.post(ops.CREATE_TASK.path, json={"instruction": "Check"} | body)
+        assert response.status_code == 422
+        assert cause in response.json()["message"]
     assert (await server.request(ops.LIST_TASKS)).tasks == []

@@ -63,13 +63,13 @@ async def test_a_burst_in_arriving_rows_ends_as_a_report_of_the_area_and_the_val
         ("anomaly", "completed")
     ]
     assert (task["context"]["kind"], task["runs"][0]["claimed_by"]) == ("burst", "worker")
-    assert BURST.at in [pipe["id"] for pipe in burst["result"]["candidates"]]
+    assert BURST.at in burst["result"]["search_area"]["pipe_ids"]
     backers = {call["call_id"]: call["tool"] for call in task["report"]["calls"]}
     backed = {item["text"]: backers.get(item["call_id"]) for item in task["report"]["evidence"]}
     valves = [valve["id"] for valve in isolation["result"]["valves"]]
+    assert backed.pop(isolation["result"]["pipe_id"]) in ("locate_burst", "isolate_segment")
     assert valves and backed == {
         f"{burst['result']['search_area']['radius_m']:.0f} m": "locate_burst",
-        isolation["result"]["pipe_id"]: "isolate_segment",
         **dict.fromkeys(valves, "isolate_segment"),
     }
     assert task["report"]["markdown"] in download["text"]

@@ -105,7 +105,7 @@ async def _fields(operation: Operation[Any, Any]) -> Json:
         return {
             name: values if name in lists else values[-1] for name, values in request.args.lists()
         }
-    raw = await request.get_data()
+    raw = await request.body
     # OAuth clients send a form. `curl -d` labels JSON as one too.
     is_form = request.mimetype == "application/x-www-form-urlencoded"
     if is_form and operation.access == "open" and not raw.lstrip().startswith(b"{"):
@@ -116,7 +116,6 @@ async def _fields(operation: Operation[Any, Any]) -> Json:
     return body
 
 
-@functools.cache
 def _list_fields(model: type[BaseModel]) -> frozenset[str]:
     def is_list(annotation: Any) -> bool:
         if get_origin(annotation) is Annotated:

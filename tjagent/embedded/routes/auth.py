@@ -4,6 +4,7 @@ from urllib.parse import unquote_plus
 
 import quart
 import trio
+from quart.typing import ResponseTypes
 
 from tjagent.embedded.accounts import COOKIE_SECONDS, SecretKind
 from tjagent.embedded.call import Call, handles
@@ -103,7 +104,7 @@ def _cookie(call: Call) -> str:
 def _set_cookie(call: Call, value: str, seconds: int) -> None:
     secure = quart.request.headers.get("X-Forwarded-Proto", "").lower().startswith("https")
 
-    async def attach(response: quart.Response) -> quart.Response:
+    async def attach(response: ResponseTypes) -> ResponseTypes:
         response.set_cookie(
             call.server.accounts.cookie_name,
             value,

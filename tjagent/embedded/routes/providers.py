@@ -122,11 +122,10 @@ async def geocode(call: Call, request: Address) -> Place:
     if str(answer.get("status")) != "0":
         message = f"Tianditu gave no place for {request.address!r}{tianditu.says(answer)}."
         raise Refusal(404, "no_match", message)
-    match answer.get("location"):
-        case {"lon": lon, "lat": lat} as found:
-            with suppress(ValueError):
-                center = float(str(lon)), float(str(lat))
-                return Place(center=center, level=_text(found.get("level"), 40))
+    if isinstance(found := answer.get("location"), dict):
+        with suppress(ValueError):
+            center = float(str(found.get("lon"))), float(str(found.get("lat")))
+            return Place(center=center, level=_text(found.get("level"), 40))
     raise tianditu.failure("it gave no longitude and latitude that lie on Earth")
 
 
