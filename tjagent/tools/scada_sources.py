@@ -272,9 +272,9 @@ def _charts(
     lines: dict[tuple[str, Quantity, str], dict[str, float | None]],
 ) -> tuple[Chart, ...]:
     """One chart for each quantity. Too many points or lines for a chart leave it out."""
-    groups = collections.defaultdict(dict[str, dict[str, float | None]])
+    groups: dict[tuple[Quantity, str], dict[str, dict[str, float | None]]] = {}
     for (name, quantity, unit), points in lines.items():
-        groups[quantity, unit][name] = points
+        groups.setdefault((quantity, unit), {})[name] = points
     charts = []
     for (quantity, unit), group in groups.items():
         x = sorted({at for points in group.values() for at in points})

@@ -170,7 +170,7 @@ def read_devices(snapshot: Snapshot) -> DeviceTable:
 def draft_devices(headings: Collection[str], network: Network) -> list[tuple[str, str, str, str]]:
     """Rows of devices.csv for the tags that name an element. A unit is only ever copied."""
     nodes, links = Tags(network.node_at), Tags(network.link_at)
-    rows = []
+    rows: list[tuple[str, str, str, str]] = []
     for heading in headings:
         tag, unit = split_unit(heading)
         for name, quantity in _ways_to_read(tag):

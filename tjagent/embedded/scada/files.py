@@ -163,7 +163,7 @@ class _SheetReader:
             values = self._numbers(cells, lines[rows], device, factor)
             present = np.abs(values) < MAX_READING
             for at in np.flatnonzero(~present & ~np.isnan(values)):
-                text = f"{device.id}: {cells[at][:40]!r} is too large to be a reading."
+                text = f"{device.id}: {cells[int(at)][:40]!r} is too large to be a reading."
                 self._skip("cells with no number", text, int(lines[rows[at]]))
             part = (rows[present] + self._row_count, values[present] * factor)
             self._values.setdefault(device.id, []).append(part)
@@ -184,7 +184,7 @@ class _SheetReader:
             self._skip("rows with no time", text, line)
 
     def _groups(
-        self, columns: list[Sequence[str]], lines: Ints, layout: Layout
+        self, columns: Sequence[Sequence[str]], lines: Ints, layout: Layout
     ) -> Iterator[tuple[Device, str, Ints, Sequence[str]]]:
         """Each known device with the unit that the sheet gives it, its rows, and their cells."""
         if layout.tag is None or layout.value is None:

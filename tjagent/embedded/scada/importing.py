@@ -31,7 +31,7 @@ _READING = np.dtype([("time", np.int64), ("value", np.float64)])
 _CODE = hashlib.sha256(
     b"".join(
         path.read_bytes()
-        for pattern in ("embedded/scada/*.py", "embedded/[tn]*.py", "hydraulics/readings.py")
+        for pattern in ("embedded/scada/*.py", "embedded/[tn]*.py", "*/readings.py", "*/units.py")
         for path in sorted(Path(__file__).parents[2].glob(pattern))
     )
 ).hexdigest()
@@ -101,8 +101,8 @@ def import_part(source: Source, parts: Path, devices: Sequence[Device], snapshot
                 manifest.spans[id_] = first, file.tell() // _READING.itemsize
         else:
             text = "Only .csv and .xlsx files directly in scada/ are read. Save it as one."
-            kind = "error" if source.path.suffix.lower() in (".xls", ".ods") else "skipped"
-            manifest.findings = [Finding(kind, source.path.name, text)]
+            is_data = source.path.suffix.lower() in (".xls", ".ods")
+            manifest.findings = [Finding("error" if is_data else "skipped", source.path.name, text)]
     unfinished = done.with_suffix(".tmp")
     unfinished.write_text(manifest.model_dump_json(), "utf-8")
     unfinished.rename(done)

@@ -97,7 +97,8 @@ def _parse_sum(store: Store, text: str) -> Terms:
     ids = "|".join(map(re.escape, sorted(store.devices, key=len, reverse=True))) or "$^"
     term = re.compile(rf"\s*([+-]?)\s*((?:{ids})(?=\s*(?:[+-]|$))|[^+\s-][^+-]*)", re.IGNORECASE)
     text = text.translate(str.maketrans("＋－−", "+--")).strip()
-    terms, at = [], 0
+    terms: Terms = []
+    at = 0
     while at < len(text) or not terms:
         if not (match := term.match(text, at)):
             raise invalid(f"sum: {text!r} is not like F1 + F2 - F3.")
