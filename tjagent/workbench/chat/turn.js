@@ -145,7 +145,7 @@ function endingView(turn) {
 }
 
 /** @param {Turn} turn @param {Fault} error */
-function errorView({ message: [part, ...rest] }, { code, message }) {
+function errorView({ runId, message: [part, ...rest] }, { code, message }) {
   if (code === "aborted") return html`<footer>${say("Stopped", "已停止")}</footer>`;
   /** @type {Record<string, string>} */
   const causes = {
@@ -164,6 +164,7 @@ function errorView({ message: [part, ...rest] }, { code, message }) {
     "danger",
     html`<strong>${causes[code] ?? say("That did not work", "未能完成")}</strong>
       <p class="plain-text">${message}</p>
+      ${code === "internal_error" ? html`<p><code>${runId}</code></p>` : nothing}
       ${code in causes && !rest.length ? button("retry", say("Ask again", "重新提问"), resend) : nothing}`,
   );
 }

@@ -67,7 +67,7 @@ function colouringKey({ metric, unit, bands }) {
   const labelled = bands.filter(({ label }) => label).toReversed();
   return html`<section aria-label=${title}>
     <h3><span>${title}</span><small>${source}</small></h3>
-    <ul>${labelled.map(({ label, colour }) => html`<li>${swatch(colour(palette.value), 1)}${label}</li>`)}</ul>
+    <ul class="bands">${labelled.map(({ label, colour }) => html`<li>${swatch(colour(palette.value), 1)}${label}</li>`)}</ul>
   </section>`;
 }
 

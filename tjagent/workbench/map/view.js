@@ -84,7 +84,7 @@ export function startView() {
 /** @param {Network} shown */
 function showFirst(shown) {
   map.fitBounds(boundsOf(shown.elements), {
-    padding: [48, 72],
+    ...freeArea(),
     maxZoom: closestZoom(shown) + 1,
     animate: false,
   });
@@ -118,9 +118,11 @@ function freeArea() {
   const right = isBeside ? view.right - card.left : 0;
   // A card that lies along the bottom may still be loading, and will grow.
   const bottom = card && !isBeside ? view.height * CARD_SHARE_OF_HEIGHT : 0;
+  const side = Math.min(64, view.width / 12);
+  const controls = document.querySelector(".map-top")?.clientHeight ?? 38;
   return {
-    paddingTopLeft: point(48, 72),
-    paddingBottomRight: point(64 + right, Math.max(72, bottom + 24)),
+    paddingTopLeft: point(side, controls + 40),
+    paddingBottomRight: point(side + right, Math.max(72, bottom + 24)),
   };
 }
 
