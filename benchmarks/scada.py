@@ -1,4 +1,4 @@
-"""SCADA: how the import and a day's history scale with the rows."""
+"""SCADA: how the import and a day's history scale with the rows, in processor time."""
 
 import csv
 import gc
@@ -61,9 +61,9 @@ def _scaling(folders: list[Path], scratch: Path) -> None:
     request = HistoryRequest(device_ids=["P0"], start="2020-01-10", end="2020-01-10")
     reads = np.zeros((200, 2))
     for round_, size in np.ndindex(reads.shape):
-        began = time.perf_counter()
+        began = time.process_time()
         assert history(snapshots[size], request).series[0].count == 288
-        reads[round_, size] = time.perf_counter() - began
+        reads[round_, size] = time.process_time() - began
 
     for name, (small, large), figure, most in (
         ("import time", seconds.min(axis=0), "{:.1f} s", 10 * NOISE),
