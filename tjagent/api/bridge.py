@@ -37,7 +37,7 @@ def bridge_app(runtime: Runtime) -> QuartTrio:
     @app.post("/step")
     async def step() -> Response:
         body = await read_body(StepRequest)
-        return json_response(runtime.turn_of(body.session).next_step(body.loaded))
+        return json_response(await runtime.turn_of(body.session).next_step(body.loaded))
 
     @app.post("/call")
     async def call() -> Response:

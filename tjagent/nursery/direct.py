@@ -19,6 +19,7 @@ class DirectDriver:
 
     async def drive(self, nursery: trio.Nursery) -> tuple[str, ev.Usage]:
         run = self._run
+        await run.gather()
         if self._typed.name == "help":
             answer = help_text(run.tools.values(), run.ask.language)
         else:

@@ -1,5 +1,6 @@
 """Drives a run by a model: passes OpenCode's events on, and starts the tools that it calls."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -12,6 +13,7 @@ from tjagent.nursery.pictures import asked_of
 from tjagent.nursery.prompting import step_for
 from tjagent.nursery.results import text_for_model
 from tjagent.opencode import translate as oc
+from tjagent.opencode.history import Entry
 from tjagent.opencode.turn import Stepping, ToolRequest, Turn
 from tjagent.protocol import events as ev
 from tjagent.protocol.base import Json
@@ -38,14 +40,17 @@ class ModelDriver:
     async def drive(self, nursery: trio.Nursery) -> tuple[str, ev.Usage]:
         run = self._run
         asked = partial(asked_of, run.parts, self._model)
+
+        async def history() -> Sequence[Entry]:
+            return await history_of((await run.gather()).past, asked, self._tiny)
+
         self._turn = await run.parts.runtime.open_turn(
-            run.session.serial,
-            run.journal.previous_run_id,
-            self._model,
-            await step_for(run, self._model),
-            partial(history_of, run.ground.past, asked, self._tiny),
+            run.session.serial, run.journal.previous_run_id, self._model, history
         )
         await self._turn.prompt(await asked(run.ask.message))
+        # OpenCode takes about as long to come and ask for the step as we take to make it.
+        await run.gather()
+        self._turn.give(await step_for(run, self._model))
         while True:
             match happening := await self._turn.receive():
                 case ev.Token() | ev.Reasoning():

@@ -54,7 +54,7 @@ class Driver(Protocol):
 
 
 class Run:
-    ground: Ground  # Gathered before the driver starts.
+    ground: Ground  # Set by `gather`.
 
     def __init__(
         self, parts: Parts, caller: Caller, session: Session, ask: Ask, journal: Journal
@@ -120,6 +120,16 @@ class Run:
         with self._clock.paused():
             return await self.waiters.wait(request, expects, title, seconds)
 
+    async def gather(self) -> Ground:
+        """For the driver, before any tool is called."""
+        if not hasattr(self, "ground"):
+            is_first = self.journal.previous_run_id is None
+            project_id = self.caller.owner.project_id
+            self.ground = await gather_ground(
+                self.parts, self.session, project_id, self.server, is_first
+            )
+        return self.ground
+
     async def grant(self, tool: str) -> None:
         """For the rest of the session, the operator's `ask` rules no longer stop this tool."""
         self.granted_tools.add(tool)
@@ -143,11 +153,6 @@ class Run:
         return chinese if self.ask.language == "zh" else english
 
     async def _work(self, driver: Driver, nursery: trio.Nursery) -> ev.Done:
-        is_first = self.journal.previous_run_id is None
-        project_id = self.caller.owner.project_id
-        self.ground = await gather_ground(
-            self.parts, self.session, project_id, self.server, is_first
-        )
         answer, usage = await driver.drive(nursery)
         found = await self.check_evidence(answer)
         if self.ask.work_order:  # The last moment at which an expired token can be replaced.

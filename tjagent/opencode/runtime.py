@@ -17,7 +17,7 @@ from tjagent.opencode.config import Setup
 from tjagent.opencode.history import Entry
 from tjagent.opencode.process import START_SECONDS, reach, work_folder
 from tjagent.opencode.translate import EVENT_TYPES
-from tjagent.opencode.turn import Inbound, Step, Turn, outside_run
+from tjagent.opencode.turn import Inbound, Turn, outside_run
 from tjagent.protocol.base import Json
 from tjagent.protocol.errors import StartupError, first_leaf
 
@@ -68,7 +68,6 @@ class Runtime:
         serial: int,
         previous_run_id: str | None,
         model: str,
-        step: Step,
         history: Callable[[], Awaitable[Sequence[Entry]]],
     ) -> Turn:
         """A turn whose session holds the history, read only for an import. Raises RuntimeLost."""
@@ -78,7 +77,7 @@ class Runtime:
             raise RuntimeLost("OpenCode is not running.")
         reference = self.models[model].reference
         cached = connection.cache.take(serial, reference, previous_run_id)
-        turn = self._add_turn(connection, cached, reference, step)
+        turn = self._add_turn(connection, cached, reference)
         if cached is None:
             try:
                 await turn.create_session(await history())
@@ -143,17 +142,15 @@ class Runtime:
         models = await checks.load_models(client, self.setup)
         for left_over in await client.session_ids():
             connection.cache.discard(left_over)
-        trial = self._add_turn(connection, None, models[self.setup.default_model].reference, None)
+        trial = self._add_turn(connection, None, models[self.setup.default_model].reference)
         await checks.check_tools(trial, self.setup.tools)
         await trial.close()
         self._drop_turn(trial)
         self.version, self.models = info["version"], models
 
-    def _add_turn(
-        self, connection: _Connection, session: str | None, model: Json, step: Step | None
-    ) -> Turn:
+    def _add_turn(self, connection: _Connection, session: str | None, model: Json) -> Turn:
         session = session or new_id("ses")
-        turn = Turn(connection.client, session, model, step, self.setup.silence_seconds)
+        turn = Turn(connection.client, session, model, self.setup.silence_seconds)
         connection.turns[session] = turn
         return turn
 

@@ -73,17 +73,16 @@ def outside_run() -> Refusal:
 
 
 class Turn:
-    """With no `step`, the turn ends before the model is asked: a check that all else works."""
+    """The model is not asked until the turn has been given its step."""
 
-    def __init__(
-        self, client: Client, session: str, model: Json, step: Step | None, silence_seconds: float
-    ) -> None:
+    def __init__(self, client: Client, session: str, model: Json, silence_seconds: float) -> None:
         self.session = session
         self.model = model
         self.prompted = False
         self.succeeded = False
         self._client = client
-        self._step = step
+        self._step: Step | None = None
+        self._step_settled = trio.Event()
         self._prompt_id = new_id("msg")
         self._translator = Translator(silence_seconds)
         # Unbounded, so that no run can hold up the feed which all of them share.
@@ -100,9 +99,10 @@ class Turn:
     def post(self, item: Inbound) -> None:
         self._post.send_nowait(item)
 
-    def next_step(self, loaded_tools: Sequence[str]) -> Json:
+    async def next_step(self, loaded_tools: Sequence[str]) -> Json:
         """Raises Refusal once the run is over, which keeps a late prompt from the model."""
         self.post(Stepping(loaded_tools))
+        await self._step_settled.wait()
         if self._closed or self._step is None:
             raise outside_run()
         return {
@@ -146,6 +146,10 @@ class Turn:
         await self._post_again_if_cut(f"/session/{self.session}/prompt", body)
         self.prompted = True
 
+    def give(self, step: Step) -> None:
+        self._step = step
+        self._step_settled.set()
+
     async def receive(self) -> Happening | ToolRequest | Stepping:
         """The last is Finished or Failed."""
         while not self._ready:
@@ -165,6 +169,7 @@ class Turn:
     async def close(self) -> None:
         """Leave OpenCode idle, with no request to the model or to the bridge open."""
         self._closed = True
+        self._step_settled.set()
         try:
             with suppress(RuntimeLost):
                 if self._busy:
