@@ -44,6 +44,8 @@ model.options.time.duration = {HOURS} * 3600
 model.options.quality.parameter = "NONE"
 model.options.hydraulic.demand_model = "PDD"
 model.options.hydraulic.required_pressure = 20
+model.options.hydraulic.unbalanced = "CONTINUE"
+model.options.hydraulic.unbalanced_value = 10
 for line in sys.stdin:
     pipe = model.get_link(line.strip())
     start = time.perf_counter()
@@ -59,6 +61,7 @@ def bare_what_if(inp: Path, pipe: str) -> None:
     with opened(inp) as handle, warnings.catch_warnings(action="ignore"):
         en.setlinkvalue(handle, en.getlinkindex(handle, pipe), en.INITSTATUS, en.CLOSED)
         en.setdemandmodel(handle, en.PDA, 0, 20 / FileUnits.of(handle).pressure, 0.5)
+        en.setoption(handle, en.UNBALANCED, 10)
         en.settimeparam(handle, en.DURATION, HOURS * 3600)
         nodes, links = (Buffer(en.getcount(handle, n)) for n in (en.NODECOUNT, en.LINKCOUNT))
         en.openH(handle)

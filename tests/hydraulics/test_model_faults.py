@@ -6,6 +6,9 @@ from pytest import approx
 
 from tests.hydraulics.models import TOWN, change, edited, two_pipe_pressure
 from tests.support.server import TWO_PIPES
+from tjagent.embedded.analyses.isolation import isolate_segment
+from tjagent.embedded.projects.snapshot import take_snapshot
+from tjagent.protocol.server.analyses import IsolationRequest
 
 USUAL_M = approx(47.20, abs=0.005)
 LOOP = edited(pipes="P3 R1 J2 900 100 120")
@@ -116,22 +119,38 @@ def test_no_water_enters_through_an_emitter(project):
 
 
 def test_an_unbalanced_run_says_where_it_stopped(project):
-    tools = project(
-        edited(LOOP, options="Trials 1\nUnbalanced Stop"), valves_csv="link,node\nP2,J1\nP2,J2"
-    )
+    tools = project(edited(LOOP, options="Trials 1\nUnbalanced Stop"))
     result = tools.call("simulate_scenario")
     assert (result.data["stopped_at_hour"], result.data["rows"]) == (0, [])
     assert "stopped at hour 0" in result.summary
-    assert "stopped at hour 0" in tools.command("/close P2").summary
     assert "stopped at hour 0" in tools.refusal("check_fire_flow", node_id="J2", flow_lps=5)
     assert "stopped at hour 0" in tools.refusal("find_bottlenecks")
     assert "stopped at hour 0" in tools.refusal("trace_service_areas")
     assert "stopped at hour 0" in tools.command("/export").summary
-    isolation = tools.command("/isolate P2")
-    assert len(isolation.data["valves"]) == 2 and "stopped at hour 0" in isolation.summary
+    assert "stopped_at_hour" not in tools.command("/close P2").data
+
+
+def test_valves_are_listed_even_where_no_instant_balances(project, scratch, tmp_path, monkeypatch):
+    project(edited(LOOP, options="Trials 1\nUnbalanced Stop"), valves_csv="link,node\nP2,J1\nP3,J2")
+    monkeypatch.setattr("tjagent.hydraulics.engine._GENTLER_OPTIONS", ())
+    snapshot = take_snapshot("scratch", scratch, tmp_path)
+    found = isolate_segment(snapshot, IsolationRequest(pipe_id="P2")).result
+    assert (len(found.valves), found.no_water_nodes, found.lost_volume_m3) == (2, ["J2"], None)
+    assert "stopped at hour 0" in found.warnings[0]
+
+
+@pytest.mark.parametrize("pipe", ["P22", "P305"])
+def test_a_zone_that_runs_dry_still_balances(public, pipe):
+    closure = change("close_link", pipe, from_hour=3)
+    found = public("ctown").simulate(closure, duration_h=24, query={"aggregate": "max"})
+    assert found["rows"][0]["value"] < 150
+    assert "stopped_at_hour" not in found
+    assert "did not balance" not in " ".join(found["warnings"])
 
 
 def test_an_unbalanced_run_that_goes_on_says_so(project):
+    held = at_noon(project(edited(LOOP, options="Trials 1\nUnbalanced Continue 10")))
+    assert "statuses held" in held["warnings"][0]
     found = at_noon(project(edited(LOOP, options="Trials 1\nUnbalanced Continue")))
     assert "did not balance at hour 0" in found["warnings"][0]
 

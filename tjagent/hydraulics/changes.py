@@ -179,8 +179,7 @@ def _scale_demand(engine: Engine, name: str, factor: float) -> None:
 
 def _set_pump_curve(engine: Engine, change: kinds.PumpCurve, undo: ExitStack) -> None:
     handle, count = engine.handle, len(change.points)
-    if engine.running and engine.network.leaks and engine.link_values(en.LEAK_AREA).any():
-        # Refitting the pumps would freeze the pipes' leaks for the rest of the run.
+    if not engine.can_reopen:
         raise invalid("In a model with [LEAKAGE], a pump_curve takes no from_hour or to_hour.")
     flows, heads = Buffer(count), Buffer(count)
     flows.values[:] = [flow / engine.units.flow for flow, _ in change.points]
@@ -189,14 +188,14 @@ def _set_pump_curve(engine: Engine, change: kinds.PumpCurve, undo: ExitStack) ->
     curve = en.getcount(handle, en.CURVECOUNT)
     en.setcurve(handle, curve, flows.raw, heads.raw, count)
     pump = engine.network.link(change.id) + 1
-    undo.callback(engine.refit_pumps)
+    undo.callback(engine.reopen)
     if own_curve := en.getheadcurveindex(handle, pump):
         undo.callback(en.setheadcurveindex, handle, pump, own_curve)
     else:
         power = en.getlinkvalue(handle, pump, en.PUMP_POWER)
         undo.callback(en.setlinkvalue, handle, pump, en.PUMP_POWER, power)
     en.setheadcurveindex(handle, pump, curve)
-    engine.refit_pumps()
+    engine.reopen()
 
 
 def _set_source_head(engine: Engine, change: kinds.SourceHead, undo: ExitStack) -> None:

@@ -18,6 +18,10 @@ _WORDING: dict[str, Text] = {
         "The system did not balance at hour {hour}, so results from there on are unreliable.",
         "第 {hour} 小时水力计算不收敛，此后的结果不可靠。",
     ),
+    "unstable": (
+        "At hour {hour} the system balanced only with its pumps' and valves' statuses held.",
+        "第 {hour} 小时须固定水泵和阀门的状态，计算才收敛。",
+    ),
     "cut_off": (
         "{count} demand junction(s) have no path to a source, first at hour {hour}: {ids}.",
         "{count} 个用水节点与水源断开，最早在第 {hour} 小时：{ids}。",
@@ -54,6 +58,8 @@ class Diagnosis:
             return
         if not engine.balanced:
             self._note("unbalanced", [""])
+        elif engine.held_statuses:
+            self._note("unstable", [""])
         served = network.group("demand_junctions")
         self._note("negative", network.node_ids(served[engine.pressures()[served] < _NEGATIVE_M]))
         states = engine.link_values(en.PUMP_STATE)

@@ -3,7 +3,7 @@
 import bisect
 import contextlib
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
 
 import numpy as np
@@ -17,6 +17,12 @@ from tjagent.protocol.errors import Refusal
 # Pressure-driven demand: none at 0 m, all of it at 20 m, and the square root between.
 FULL_SUPPLY_M = 20
 SUPPLY_EXPONENT = 0.5
+EXTRA_TRIALS = 100  # In these, the solver holds every link's status.
+# Where a zone runs dry, the solver's full steps can swing to heads of millions of metres.
+_GENTLER_OPTIONS = (
+    {en.DAMPLIMIT: 10, en.TRIALS: 300, en.UNBALANCED: EXTRA_TRIALS},
+    {en.MAXCHECK: 200, en.CHECKFREQ: 10, en.TRIALS: 300, en.UNBALANCED: EXTRA_TRIALS},
+)
 PRESSURE_DRIVEN = (
     f"Demand is pressure-driven: none at 0 m, all of it at {FULL_SUPPLY_M} m, exponent 0.5.",
     f"采用压力驱动：压力 0 m 时无水，{FULL_SUPPLY_M} m 时足额供水，指数 0.5。",
@@ -46,11 +52,13 @@ class Engine:
         self.units = FileUnits.of(handle)
         self.running = False
         self.warned = False  # By the latest solve.
+        self.held_statuses = False  # Whether it needed the extra trials.
         self.pinched: list[int] = []  # Check valves that stand for closed ones: see `controls`.
         self._added_demands: dict[int, tuple[int, float]] = {}  # Node -> its category and L/s.
         self._cut_off: tuple[bytes, Mask] = (b"", network.islands)
         self._parts = 0
         self._halts = False
+        self._persists = False
         self._has_inflows = bool((network.base_demands < 0).any())
         self._withheld: dict[int, float] = {}  # From the latest solve.
         en.setoption(handle, en.EMITBACKFLOW, 0)
@@ -155,12 +163,32 @@ class Engine:
             en.setbasedemand(*where, 0)
 
     def _run_solver(self) -> None:
-        with warnings.catch_warnings(record=True, action="always") as caught:
+        fault = self._attempt({})
+        for options in _GENTLER_OPTIONS if self._persists else ():
+            if fault and self.can_reopen:
+                self.reopen()  # The flows that made the system singular would do so again.
+            if fault or (self.warned and not self.balanced):
+                fault = self._attempt(options)
+        if fault:
+            raise SolverStopped(self.now, fault)
+
+    def _attempt(self, options: Mapping[int, float]) -> str | None:
+        """Returns the toolkit's error, if any."""
+        handle = self.handle
+        with contextlib.ExitStack() as stack:
+            for option, value in options.items():
+                stack.callback(en.setoption, handle, option, en.getoption(handle, option))
+                en.setoption(handle, option, value)
+            caught = stack.enter_context(warnings.catch_warnings(record=True, action="always"))
             try:
-                en.runH(self.handle)
+                en.runH(handle)
             except Exception as error:
-                raise SolverStopped(self.now, str(error).partition(": ")[2]) from None
-        self.warned = bool(caught)
+                return str(error).partition(": ")[2]
+            self.warned = bool(caught)
+            self.held_statuses = self.warned and bool(
+                en.getstatistic(handle, en.ITERATIONS) > en.getoption(handle, en.TRIALS)
+            )
+        return None
 
     @property
     def balanced(self) -> bool:
@@ -243,14 +271,21 @@ class Engine:
         return bool(en.getdemandmodel(self.handle)[0] == en.PDA)
 
     def drive_by_pressure(self) -> None:
+        """It balances less readily, so an instant that fails is tried again, more gently."""
+        self._persists = True
         required = FULL_SUPPLY_M / self.units.pressure
         en.setdemandmodel(self.handle, en.PDA, 0, required, SUPPLY_EXPONENT)
 
     def drive_by_demand(self) -> None:
         en.setdemandmodel(self.handle, en.DDA, *en.getdemandmodel(self.handle)[1:])
 
-    def refit_pumps(self) -> None:
-        """The solver reads pump curves only as it opens. With no `initH`, the run goes on."""
+    @property
+    def can_reopen(self) -> bool:
+        """Reopening would freeze the pipes' own leaks for the rest of the run."""
+        return not (self.running and self.network.leaks and self.link_values(en.LEAK_AREA).any())
+
+    def reopen(self) -> None:
+        """Read the pump curves and guess the flows anew. With no `initH`, the run goes on."""
         if self.running:
             en.closeH(self.handle)
             en.openH(self.handle)
@@ -328,6 +363,6 @@ class Engine:
     def begin_trials(self) -> None:
         """Hold the pumps as they are and never stop, for trying changes at the present instant."""
         self.disable_controls()
-        self._halts = False
-        en.setoption(self.handle, en.UNBALANCED, 10)
+        self._halts, self._persists = False, True
+        en.setoption(self.handle, en.UNBALANCED, EXTRA_TRIALS)
         en.setoption(self.handle, en.ACCURACY, min(en.getoption(self.handle, en.ACCURACY), 1e-4))

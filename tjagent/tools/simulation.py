@@ -3,7 +3,7 @@
 from typing import get_args
 
 from tjagent.protocol.base import Json
-from tjagent.protocol.envelopes import Envelope
+from tjagent.protocol.envelopes import Cell, Envelope
 from tjagent.protocol.server.analyses import (
     SIMULATE,
     Difference,
@@ -118,7 +118,7 @@ def _details(context: ServerContext, difference: Difference) -> list[str]:
 def _sweep(told: Told, points: list[SweepPoint]) -> tuple[list[str], tuple[Envelope, ...]]:
     context = told.context
     lines = [say(context, f"{told.title}, for each value:", f"各取值下的{told.title}：")]
-    cells = []
+    cells: list[list[Cell]] = []
     for point in points:
         value = point.value if isinstance(point.value, str) else f"{point.value:g}"
         first = point.rows[0] if point.rows else None
@@ -133,9 +133,8 @@ def _sweep(told: Told, points: list[SweepPoint]) -> tuple[list[str], tuple[Envel
                 f"；{dry} 个节点断水，{low} 个低压",
             )
         lines.append(line + (f". {point.warnings[0]}" if point.warnings else ""))
-        cells.append(
-            [value, first and first.id, first and first.hour, first and first.value, dry, low]
-        )
+        best = [first.id, first.hour, first.value] if first else [None] * 3
+        cells.append([value, *best, dry, low])
     if len(points) > LISTED_POINTS:
         lines[LISTED_POINTS + 1 :] = ["- …"]
     table = wording.table(

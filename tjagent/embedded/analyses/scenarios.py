@@ -93,7 +93,7 @@ class Question:
         if last < first:
             raise invalid("query: to_hour must not be before from_hour.")
         if query.metric in STATIC_METRICS and not scenario.changes:
-            first = last = duration = 0
+            first = last = duration = 0.0
         elif last > whole:
             duration = last
             notes.assume(

@@ -67,7 +67,7 @@ def simulate_scenario(snapshot: Snapshot, request: SimulationRequest) -> Kept:
             before = question.solve(base)
     notes.warn_all(results.warnings)
     _note_limits(results, before, notes)
-    points = []
+    points: list[SweepPoint] = []
     if request.sweep and before:
         for value, variant in zip(request.sweep.values, swept, strict=True):
             with within(f"{len(points) + 1} / {len(swept)}"):
@@ -179,7 +179,8 @@ def _note_limits(results: Results, base: Results | None, notes: Notes) -> None:
 def _difference(question: Question, results: Results, base: Results) -> Difference | None:
     reading, served = question.reading, base.network.group("demand_junctions")
     comparison = Comparison.of(results, base, served, reading.first_s, reading.last_s)
-    return comparison and comparison.difference(question.snapshot.settings.limits.min_pressure_m)
+    limit = question.snapshot.settings.limits.min_pressure_m
+    return comparison.difference(limit) if comparison else None
 
 
 def _point(

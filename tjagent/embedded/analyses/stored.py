@@ -87,7 +87,7 @@ def _stored_page(stored: StoredAnalysis, request: ResultsRequest) -> ResultsPage
 
 
 def _with_counts(fields: dict[str, Any]) -> dict[str, Any]:
-    short = {}
+    short: dict[str, Any] = {}
     for name, value in fields.items():
         is_collection = isinstance(value, list) or name == "main_source"
         if is_collection and len(value) > LONGEST_INLINE_LIST:
@@ -106,7 +106,7 @@ def element_history(snapshot: Snapshot, request: HistoryRequest) -> ElementHisto
     network = with_new_pipes(snapshot.model.network, scenario.changes)
     if request.metric in STATIC_METRICS:
         raise invalid(f"{request.metric} does not change over time. Use element_properties.")
-    series = []
+    series: list[ElementSeries] = []
     for name in dict.fromkeys(request.ids):
         metric = request.metric or _usual_metric(network, name)
         period = {"from_hour": request.from_hour, "to_hour": request.to_hour}
