@@ -54,13 +54,15 @@ def test_every_analysis_and_source_has_a_command():
 
 
 async def test_each_command_answers_with_no_model_and_wholly_verified(client, model):
-    asked = len(model.requests)
+    asked, unverified = len(model.requests), {}
     session_id = await client.new_session()
     for message, expected in USES.items():
         events = await client.chat(message, session_id=session_id)
         assert events.ending == "done", (message, events[-1].data)
         assert expected in events.text, message
-        assert [item for item in events[-1]["evidence"] if not item["call_id"]] == [], message
+        if marked := [item["text"] for item in events[-1]["evidence"] if not item["call_id"]]:
+            unverified[message] = (marked, events.text)
+    assert unverified == {}
     listed = (await client.chat("/help")).text
     assert all(f"`{message.split()[0]}" in listed for message in USES)
     assert len(model.requests) == asked

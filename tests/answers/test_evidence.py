@@ -96,6 +96,7 @@ def test_each_claim_is_listed_with_its_place_and_the_newest_call_that_backs_it()
         ("节点二和River停水，14个用户、230户居民受影响，损失1.23万立方米。", ISOLATION),
         ("F_PU1 peaked at 352.8 m³/h on 5 October 2016 at 7:30 am.", SCADA),
         ("F_PU1 reached 98 litres per second.", SCADA),
+        ("- n22 (junction); next to n54; 25.93 m", LOWEST),
         ("到第12小时，T1水位为3.3米。", DAY),
         ("n22 has 25.93 m, and the highest is 27.11 m.", LOWEST),
         ("压力最低的三个节点中，n22为25.93米。", LOWEST),

@@ -12,6 +12,7 @@ from tjagent.answers.evidence.claims import Claim, Figure, Name, Time
 from tjagent.answers.evidence.scanner import plain, scan
 from tjagent.protocol.units import UNITS
 
+MAX_CARRIED = 10
 _SENTENCE_END = re.compile(r"[.!?;](?=\s)|[。！？；\n]")
 _JOINT = r"(?:,(?!\d{3})|[，、和与而]|\b(?:and|while|but|whereas|versus|vs|then)\b)"
 _CLAUSE_END = re.compile(_JOINT, re.ASCII)
@@ -47,8 +48,8 @@ class Context:
 
     clause: Subjects
     loose: Subjects  # Those of its sentence that stand in a clause with no figure.
-    # Where neither names an element: the last clause that did, in this sentence or in an earlier
-    # one with no figure, such as a heading.
+    # Where neither names an element: those last named, in this sentence or in an earlier one with
+    # no figure, such as a heading.
     carried: Subjects
     quantities: frozenset[str]  # The clause's words such as "pressure".
     roles: frozenset[str]  # Words such as "minimum", since the figure before it.
@@ -93,7 +94,10 @@ def read(text: str, ids: Set[str] = frozenset()) -> Reading:
                     words.roles_in(title or lead),
                     figure.condition or words.names_a_limit(title or wording),
                 )
-            carried = subjects if subjects.names else carried
+            if subjects.names:
+                on_this_line = text.rfind("\n", 0, start)
+                kept = [name for name in carried.names[-MAX_CARRIED:] if name.start > on_this_line]
+                carried = Subjects.among([*([] if figures[number] else kept), *subjects.names])
         if any(figures.values()) and any(isinstance(c, Name) for n in clauses for c in clauses[n]):
             carried = _NOTHING
     return Reading(claims, Subjects.among(claims), contexts)

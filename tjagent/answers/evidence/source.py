@@ -2,6 +2,7 @@
 
 import bisect
 import functools
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence, Set
 
@@ -110,7 +111,7 @@ class _Parts:
             named = {claim.id for claim, _ in prose if isinstance(claim, Name)}
             for claim, stated in prose:
                 if isinstance(stated, str):
-                    if not any(stated.casefold() in text for text in free_text):
+                    if not any(_occurs(stated.casefold(), text) for text in free_text):
                         self.ids.add(stated.casefold())
                         self.featured.add(stated.casefold())
                 elif isinstance(stated, Instant):
@@ -189,6 +190,10 @@ def _fits(figure: Figure, fact: Fact, unit: Unit | None) -> bool:
 def _restated(claim: Claim, fields: _Index, named: set[str]) -> list[Fact]:
     assert isinstance(claim, Figure)
     return [fact for fact in fields.near(claim) if not fact.owners or fact.owners & named]
+
+
+def _occurs(word: str, text: str) -> bool:
+    return bool(re.search(rf"(?<![\w.]){re.escape(word)}(?!\.?\w)", text, re.ASCII))
 
 
 def _without_paging(arguments: dict[str, object]) -> dict[str, object]:
