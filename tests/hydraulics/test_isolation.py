@@ -97,7 +97,9 @@ def test_a_tank_carries_the_town_until_it_is_empty(town):
     (tank,) = short["tanks"]
     assert (short["no_water_nodes"], short["lost_volume_m3"]) == ([], 0)
     assert tank["lowest_level_m"] == approx(3 - 29 * 0.9 * 3.6 / 176.71, abs=0.005)
-    assert long["tanks"][0]["empty_at_hour"] == approx(7.3, abs=0.75)
+    assert long["tanks"][0]["empty_at_hour"] == approx(
+        7 + (2.5 * 176.71 / 29 / 3.6 - 3.8) / 1.8, abs=0.01
+    )
     assert long["no_water_nodes"] == ["B", "C", "D", "F"]
 
 
@@ -105,6 +107,13 @@ def test_an_isolation_can_be_asked_more(town):
     name = town.command("/isolate CD 6 3").data["analysis_id"]
     pressures = town.values("pressure", "D", base_analysis_id=name)
     assert [hour for hour, pressure in pressures.items() if not pressure] == [6, 7, 8]
+
+
+def test_a_valve_or_a_customer_may_be_named_for_its_place(town):
+    assert valve_ids(town.command("/isolate V2")) == ["007", "V6"]
+    assert town.command("/close V5").data["rows"] == town.command("/close CT").data["rows"]
+    assert town.command("/query pressure 0012 8").data["rows"][0]["id"] == "D"
+    assert town.command("/fire 1E5 5").data["node_id"] == "F"
 
 
 def test_unknown_ids_suggest_the_nearest(town):

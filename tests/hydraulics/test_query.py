@@ -87,7 +87,7 @@ def test_a_summed_flow_is_a_volume_and_energy_is_of_its_period(project):
     tools = project(TOWN.replace("6 15 0", "6 5000 0"))
     period = {"from_hour": 6, "to_hour": 9, "aggregate": "sum"}
     result = tools.call("simulate_scenario", query={"metric": "demand", "elements": "B"} | period)
-    assert result.summary == "Total demand: B, 162 m³."
+    assert result.summary == "Total demand from hour 6 to hour 9: B, 162 m³."
     flows, losses = (tools.values(metric, "PU") for metric in ("flow", "headloss"))
     kwh = sum(9.81 * flows[hour] / 1000 * abs(losses[hour]) / 0.75 for hour in (6, 7, 8))
     energy = tools.simulate(query={"metric": "energy"} | period)
@@ -125,6 +125,20 @@ def test_a_snapshot_model_answers_for_any_hour(project):
     assert tools.command("/close P2 2 4").data["difference"]["unmet_volume_m3"] == approx(
         36, abs=0.01
     )
+
+
+def test_a_model_with_long_steps_keeps_them(project):
+    steps = "Hydraulic Timestep 2:00\nPattern Timestep 2:00\nReport Timestep 2:00"
+    levels = project(edited(TOWN, times=steps)).values("level", "T")
+    assert list(levels) == list(range(0, 25, 2))
+
+
+def test_a_summary_of_many_times_names_each_element_once(project):
+    tools = project(edited(patterns="1 1 3 2"))
+    assert tools.command("/query flow below=11").summary == (
+        "Flow is below 11 L/s at 2 elements: P2, 5 L/s at hour 0; P1, 10 L/s at hour 0."
+    )
+    assert tools.command("/query status P1").summary == "P1 is open at 25 of 25 times."
 
 
 def test_summaries_use_the_display_units_and_data_does_not(project):

@@ -8,6 +8,7 @@ from epanet import toolkit as en
 from tjagent.hydraulics.engine import UNBALANCED_STOP, Engine, SolverStopped
 from tjagent.hydraulics.notes import Text, some_of
 from tjagent.hydraulics.progress import report
+from tjagent.hydraulics.toolkit import Mask
 
 _VALVE_CANNOT_DELIVER = (6, 7)  # The toolkit's states for an FCV's flow and for a pressure.
 _NEGATIVE_M = -0.05
@@ -50,10 +51,17 @@ class Diagnosis:
         self._engine = engine
         self._found: dict[str, tuple[int, dict[str, None]]] = {}  # Kind -> first time, and ids.
         self._stop: dict[str, Text] = {}
+        self.emptied: list[tuple[int, int]] = []
+        tanks = (engine.network.nodes[at] for at in engine.network.group("tanks"))
+        self._lowest_heads = np.array(
+            [node.elevation_m + node.tank.min_level_m + EMPTY_M for node in tanks if node.tank]
+        )
+        self._empty = np.zeros(len(self._lowest_heads), bool)
 
     def examine(self) -> None:
         """Look at the instant that was just solved. Cheap unless the solver warned."""
         engine, network = self._engine, self._engine.network
+        self._examine_tanks()
         if not engine.warned:
             return
         if not engine.balanced:
@@ -70,21 +78,19 @@ class Diagnosis:
             "valve", network.link_ids(valves[np.isin(states[valves], _VALVE_CANNOT_DELIVER)])
         )
 
-    def examine_supply(self, pressures: np.ndarray, cut_off: np.ndarray) -> None:
-        """Under pressure-driven demand the solver warns of neither of these."""
+    def _examine_tanks(self) -> None:
+        engine, tanks = self._engine, self._engine.network.group("tanks")
+        empty = engine.heads()[tanks] < self._lowest_heads
+        if engine.now and (newly := tanks[empty & ~self._empty].tolist()):
+            self.emptied += [(engine.now, tank) for tank in newly]
+            self._note("empty", engine.network.node_ids(newly))
+        self._empty = empty
+
+    def note_cut_off(self, cut_off: Mask) -> None:
+        """Under pressure-driven demand the solver does not warn of it."""
         network = self._engine.network
         served = network.group("demand_junctions")
         self._note("cut_off", network.node_ids(served[cut_off[served]].tolist()))
-        tanks = ((at, network.nodes[at]) for at in network.group("tanks").tolist())
-        if self._engine.now:
-            self._note(
-                "empty",
-                [
-                    n.id
-                    for at, n in tanks
-                    if n.tank and pressures[at] < n.tank.min_level_m + EMPTY_M
-                ],
-            )
 
     def stopped(self, stop: SolverStopped) -> None:
         self._stop = {"stopped": stop_warning(stop)}
@@ -119,5 +125,5 @@ def watched_run(engine: Engine, until_s: int, *, quality: bool = False) -> list[
     for now in engine.steps(until_s, quality=quality):
         diagnosis.examine()
         report(f"{now // 3600} / {until_s / 3600:.4g} h")
-    diagnosis.examine_supply(engine.pressures(), engine.cut_off())
+    diagnosis.note_cut_off(engine.cut_off())
     return list(diagnosis.warnings().values())

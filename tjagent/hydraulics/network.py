@@ -74,6 +74,7 @@ class Network:
     duration_s: int
     start_clock_s: int
     pattern_step_s: int
+    report_step_s: int = 3600  # Between the times that a run keeps.
     weekly: bool  # Whether its patterns tell one day from another.
     leaks: bool  # Whether it has emitters or leaking pipes of its own.
     quality: Quality | None = None  # The analysis that its options name.

@@ -7,13 +7,14 @@ import numpy as np
 
 from tjagent.hydraulics.network import Network
 from tjagent.hydraulics.notes import Notes
-from tjagent.hydraulics.results import STATIC_METRICS, Results
+from tjagent.hydraulics.results import Results
 from tjagent.hydraulics.toolkit import Floats, Positions
 from tjagent.protocol.errors import invalid
 from tjagent.protocol.server.scenarios import (
     DEFAULT_ROWS,
     LINK_GROUPS,
     NODE_GROUPS,
+    STATIC_METRICS,
     LinkMetric,
     NodeMetric,
     Query,
@@ -132,11 +133,15 @@ class Reading:
         ]
         columns = np.zeros(len(self.elements) + 1, bool)  # The last stands for _ACROSS.
         columns[table.columns.flat[matches]] = True
+        reached_s = min(self.last_s, int(results.seconds[-1]))
+        lasts = reached_s > self.first_s
         return QueryAnswer(
             metric=query.metric,
             unit=unit,
             count=len(matches),
             element_count=len(self.elements) if columns[_ACROSS] else int(columns.sum()),
+            from_hour=rounded(self.first_s / 3600) if lasts else None,
+            to_hour=rounded(reached_s / 3600) if lasts else None,
             rows=rows,
             lowest=lowest if len(matches) > 1 else None,
             highest=highest if len(matches) > 1 else None,

@@ -10,6 +10,7 @@ from tjagent.hydraulics.toolkit import FileUnits, Handle
 from tjagent.protocol.server.scenarios import Quality
 from tjagent.protocol.units import DAY_S
 
+HOUR_S = 3600
 # In the order of the toolkit's codes.
 NODE_KINDS: tuple[NodeKind, ...] = ("junction", "reservoir", "tank")
 LINK_TYPES = ("CV", "PIPE", "PUMP", "PRV", "PSV", "PBV", "FCV", "TCV", "GPV", "PCV")
@@ -50,11 +51,22 @@ def read_network(handle: Handle, names: Names) -> Network:
         duration_s=en.gettimeparam(handle, en.DURATION),
         start_clock_s=en.gettimeparam(handle, en.STARTTIME),
         pattern_step_s=step,
+        report_step_s=_report_step(handle),
         weekly=max(periods, default=0) * step >= 7 * DAY_S,
         leaks=any(en.getnodevalue(handle, at, en.EMITTER) for at in range(1, len(nodes) + 1))
         or any(en.getlinkvalue(handle, at, en.LEAK_AREA) for at in range(1, len(links) + 1)),
         quality=_quality(handle, nodes),
     )
+
+
+def _report_step(handle: Handle) -> int:
+    """One that the solver keeps to anyway, since stopping it elsewhere would shift its results."""
+    solved, reported, patterned = (
+        int(en.gettimeparam(handle, step)) for step in (en.HYDSTEP, en.REPORTSTEP, en.PATTERNSTEP)
+    )
+    if solved > HOUR_S:
+        return min(reported, patterned)
+    return reported if HOUR_S % reported == 0 else HOUR_S
 
 
 def _quality(handle: Handle, nodes: tuple[Node, ...]) -> Quality | None:

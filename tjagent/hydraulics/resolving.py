@@ -11,6 +11,7 @@ from tjagent.hydraulics.changes import demand_nodes, with_new_pipes
 from tjagent.hydraulics.clock import Clock, clock_hours
 from tjagent.hydraulics.network import Network, Point
 from tjagent.hydraulics.notes import Notes, some_of
+from tjagent.hydraulics.rules import governed_links
 from tjagent.hydraulics.segments import ValveLayer
 from tjagent.hydraulics.toolkit import setting_unit
 from tjagent.protocol.errors import Refusal, invalid
@@ -54,7 +55,7 @@ class Resolver:
         update: dict[str, Any] = {}
         match change:
             case kinds.SetStatus():
-                network.link(change.id)
+                update = {"id": self._link_of(network, change.id)}
             case kinds.Isolate():
                 return self._closures(change)
             case kinds.AddPipe():
@@ -89,6 +90,7 @@ class Resolver:
             case kinds.QualitySource():
                 network.node(change.id)
             case kinds.Rule():
+                self._note_rivals(network, change)
                 update = {
                     "conditions": [self._condition(network, c) for c in change.conditions],
                     "actions": [_action(network, action) for action in change.actions],
@@ -96,15 +98,23 @@ class Resolver:
                 }
         return [change.model_copy(update=update)]
 
+    def _link_of(self, network: Network, name: str) -> str:
+        """A shut-off valve stands for the link that it is on."""
+        if name not in network.link_at and (valve := self.valves().with_id(name)):
+            link = network.links[valve.link].id
+            self.notes.assume(f"Valve {name} is on {link}.", f"阀门 {name} 位于 {link}。")
+            return link
+        return network.links[network.link(name)].id
+
     def _closures(self, change: kinds.Isolate) -> list[Change]:
-        link, layer = self.network.link(change.id), self.valves()
+        layer = self.valves()
         if not layer.valves:
             raise invalid(
                 "The project has no shut-off valves: it needs a valves.csv. "
                 "Use close_link to close this pipe alone.",
                 "needs_valve_file",
             )
-        segment = layer.segment(link, change.failed_valves)
+        segment = layer.around(change.id, change.failed_valves)
         names = some_of([valve.id for valve in segment.valves], 20)
         self.notes.assume(
             f"To isolate {change.id}, these valves are shut: {names or 'none'}.",
@@ -158,6 +168,15 @@ class Resolver:
                 f'漏点位于节点 {leak.id}。若指同编号的管段，请加上 "on": "pipe"。',
             )
         return "junction"
+
+    def _note_rivals(self, network: Network, rule: kinds.Rule) -> None:
+        acted_on = {action.id for action in (*rule.actions, *rule.else_actions)}
+        controlled = network.link_ids(control.link for control in network.controls)
+        if names := some_of(sorted(acted_on.intersection(controlled) - governed_links([rule]))):
+            self.notes.assume(
+                f"The model's controls also act on {names}, unless rules both open and close it.",
+                f"模型原有的控制仍作用于 {names}，除非规则同时给出其开启和关闭。",
+            )
 
     def _condition(self, network: Network, condition: kinds.Condition) -> kinds.Condition:
         def number(bound: float | str) -> float:

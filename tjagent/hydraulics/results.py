@@ -10,9 +10,8 @@ from tjagent.hydraulics.changes import is_timed
 from tjagent.hydraulics.network import Network
 from tjagent.hydraulics.notes import Text
 from tjagent.hydraulics.toolkit import Floats, Mask, Positions
-from tjagent.protocol.server.scenarios import Scenario, SetDiameter, SetRoughness
+from tjagent.protocol.server.scenarios import STATIC_METRICS, Scenario, SetDiameter, SetRoughness
 
-STATIC_METRICS: Final = ("elevation", "base_demand", "diameter", "length", "roughness")
 _UNITS: Final = {
     "m": ("pressure", "head", "level", "headloss", "elevation", "length"),
     "L/s": ("demand", "unmet_demand", "leakage", "base_demand", "flow"),
@@ -40,6 +39,7 @@ class Results:
     leaked_m3: Floats
     pressure_driven: bool
     stopped_at_s: int | None
+    emptied: list[tuple[int, int]]  # Each time at which a tank ran empty, and that tank.
     findings: dict[str, Text]  # The solver's warnings, by kind.
 
     @property

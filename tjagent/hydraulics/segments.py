@@ -85,6 +85,9 @@ class ValveLayer:
         open_links[closed + self.shut_links] = False
         return self.network.cut_off(open_links)
 
+    def with_id(self, name: str) -> Valve | None:
+        return next((valve for valve in self.valves if valve.id == name), None)
+
     def named(self, name: str) -> list[int]:
         """By its id or as `link@node`. Raises Refusal."""
         network = self.network
@@ -110,6 +113,12 @@ class ValveLayer:
         ends = np.stack([network.starts, network.ends])[joined]
         parts = components(node_count + link_count, ends, node_count + np.nonzero(joined)[1])
         return parts[:node_count], parts[node_count:]
+
+    def around(self, name: str, failed_names: Collection[str] = ()) -> Segment:
+        """Of a link, or of a shut-off valve that is to be worked on. Raises Refusal."""
+        if name not in self.network.link_at and (valve := self.with_id(name)):
+            return self.segment(valve.link, [name, *failed_names])
+        return self.segment(self.network.link(name), failed_names)
 
     def segment(self, link: int, failed_names: Collection[str] = ()) -> Segment:
         failed = self._broken.copy()

@@ -3,11 +3,9 @@
 from collections.abc import Sequence
 
 import attrs
-import numpy as np
 
 from tjagent.hydraulics.changes import seconds
 from tjagent.hydraulics.comparison import Comparison
-from tjagent.hydraulics.diagnosis import EMPTY_M
 from tjagent.hydraulics.model import Model
 from tjagent.hydraulics.notes import Text
 from tjagent.hydraulics.progress import within
@@ -111,8 +109,7 @@ def _drawdowns(results: Results, base: Results, period: tuple[int, int]) -> list
     found = []
     for at, levels, usual in zip(seen.nodes, seen.pressures.T, seen.base_pressures.T, strict=True):
         node, drawdown = network.nodes[at], (usual - levels).max()
-        assert node.tank is not None
-        empty = np.flatnonzero(levels < node.tank.min_level_m + EMPTY_M)
+        empty = [time for time, tank in results.emptied if tank == at and time >= period[0]]
         if drawdown >= NOTICEABLE_DRAWDOWN_M:
             found.append(
                 TankDrawdown(
@@ -120,7 +117,7 @@ def _drawdowns(results: Results, base: Results, period: tuple[int, int]) -> list
                     start_level_m=rounded(levels[0]),
                     lowest_level_m=rounded(levels.min()),
                     drawdown_m=rounded(drawdown),
-                    empty_at_hour=rounded(seen.seconds[empty[0]] / 3600) if len(empty) else None,
+                    empty_at_hour=round(empty[0] / 3600, 2) if empty else None,
                 )
             )
     return sorted(found, key=lambda tank: -tank.drawdown_m)

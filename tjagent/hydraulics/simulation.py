@@ -1,6 +1,5 @@
 """Solves a scenario over time. Recent results are kept, so a second question costs no solve."""
 
-import math
 from collections import OrderedDict
 from collections.abc import Collection
 
@@ -11,59 +10,52 @@ from tjagent.hydraulics.changes import Schedule, concentration_unit, seconds
 from tjagent.hydraulics.diagnosis import Diagnosis
 from tjagent.hydraulics.engine import Engine, SolverStopped
 from tjagent.hydraulics.model import Model
+from tjagent.hydraulics.network import Network
 from tjagent.hydraulics.progress import report
+from tjagent.hydraulics.reading import HOUR_S
 from tjagent.hydraulics.results import Results
-from tjagent.hydraulics.toolkit import Floats
+from tjagent.hydraulics.toolkit import Floats, Mask
 from tjagent.protocol.errors import invalid
 from tjagent.protocol.server.scenarios import Scenario
 
-HOUR_S = 3600
 MAX_SAMPLES = 20_000_000  # Times by nodes and links. Each takes about 15 bytes.
 KEPT_BYTES = 256 * 1024 * 1024
 KEPT_RUNS = 16
 
-_kept: OrderedDict[tuple[Model, str], Results] = OrderedDict()
+_kept: OrderedDict[tuple[Model, str, frozenset[int]], Results] = OrderedDict()
 
 
 def simulate(model: Model, scenario: Scenario, also_at: Collection[int] = ()) -> Results:
-    """Results at each report step (at least hourly), and at the seconds in `also_at`."""
-    key = model, scenario.model_dump_json()
-    results = _kept.get(key)
-    if results is None or not _holds(results, also_at):
+    """Results at each report step, at the end, and at the seconds in `also_at`."""
+    network, hours = model.network, scenario.duration_h
+    until_s = network.duration_s if hours is None else seconds(hours)
+    usual = _report_times(network, until_s)
+    extra = frozenset(time for time in (*also_at, until_s) if time not in usual)
+    key = (
+        model,
+        scenario.model_copy(update={"duration_h": until_s / HOUR_S}).model_dump_json(),
+        extra,
+    )
+    if (results := _kept.pop(key, None)) is None:
         with model.open() as engine:
-            results = _solve(engine, scenario, also_at)
-    # One with extra times is not kept: they would tilt the means of later questions.
-    if key in _kept or _is_regular(results):
-        _kept.setdefault(key, results)
-        _kept.move_to_end(key)
+            results = _solve(engine, scenario, sorted({*usual, *extra}))
+    _kept[key] = results
     while len(_kept) > KEPT_RUNS or sum(run.size_bytes for run in _kept.values()) > KEPT_BYTES:
         _kept.popitem(last=False)
     return results
 
 
-def _holds(results: Results, times: Collection[int]) -> bool:
-    end = math.inf if results.stopped_at_s is None else results.stopped_at_s
-    return all(time in results.seconds for time in times if time < end)
-
-
-def _is_regular(results: Results) -> bool:
-    return len(set(np.diff(results.seconds))) <= 1
-
-
-def _report_times(engine: Engine, until_s: int) -> range:
-    size = len(engine.network.nodes) + len(engine.network.links)
-    for step in (math.gcd(en.gettimeparam(engine.handle, en.REPORTSTEP), HOUR_S), HOUR_S):
+def _report_times(network: Network, until_s: int) -> range:
+    size = len(network.nodes) + len(network.links)
+    for step in (network.report_step_s, max(network.report_step_s, HOUR_S)):
         if len(times := range(0, until_s + 1, step)) * size <= MAX_SAMPLES:
             return times
-    most = MAX_SAMPLES // size - 1
+    most = (MAX_SAMPLES // size - 1) * step // HOUR_S
     raise invalid(f"A run of this network may last {most} h at most. Set a shorter duration_h.")
 
 
-def _solve(engine: Engine, scenario: Scenario, also_at: Collection[int]) -> Results:
-    schedule = Schedule(engine, scenario)
-    hours = scenario.duration_h
-    until_s = engine.network.duration_s if hours is None else seconds(hours)
-    times = sorted({*_report_times(engine, until_s), *also_at, until_s})
+def _solve(engine: Engine, scenario: Scenario, times: list[int]) -> Results:
+    schedule, until_s = Schedule(engine, scenario), times[-1]
     recorder, diagnosis = _Recorder(engine, scenario, len(times)), Diagnosis(engine)
     steps = engine.steps(
         until_s, {*times, *schedule.times}, quality=bool(scenario.quality), before_solve=schedule
@@ -74,8 +66,8 @@ def _solve(engine: Engine, scenario: Scenario, also_at: Collection[int]) -> Resu
             diagnosis.examine()
             recorder.integrate(now)
             if now == times[recorder.count]:
-                diagnosis.examine_supply(*recorder.record())
-                report(f"{now // HOUR_S} / {until_s / HOUR_S:g} h")
+                diagnosis.note_cut_off(recorder.record())
+            report(f"{now // HOUR_S} / {until_s / HOUR_S:g} h")
     except SolverStopped as stop:
         diagnosis.stopped(stop)
         stopped_at_s = stop.seconds
@@ -90,6 +82,7 @@ def _solve(engine: Engine, scenario: Scenario, also_at: Collection[int]) -> Resu
         leaked_m3=recorder.totals[reached, 1],
         pressure_driven=engine.pressure_driven,
         stopped_at_s=stopped_at_s,
+        emptied=diagnosis.emptied,
         findings=diagnosis.warnings(),
     )
 
@@ -130,8 +123,8 @@ class _Recorder:
         power = [en.getlinkvalue(engine.handle, pump + 1, en.ENERGY) for pump in self._pumps]
         self._rates[2:] = np.divide(power, HOUR_S)
 
-    def record(self) -> tuple[Floats, np.ndarray]:
-        """Returns the pressures, and which nodes are cut off."""
+    def record(self) -> Mask:
+        """Returns which nodes are cut off."""
         engine, network, units = self._engine, self._engine.network, self._engine.units
         row = {name: values[self.count] for name, values in self.arrays.items()}
         heads, open_links = engine.heads(), engine.open_links()
@@ -152,4 +145,4 @@ class _Recorder:
             row["quality"][:] = engine.node_values(en.QUALITY, self._quality_unit)
         row["pressure"][reservoirs] = row["pressure"][cut_off] = row["demand"][cut_off] = 0
         self.count += 1
-        return row["pressure"], cut_off
+        return cut_off

@@ -105,6 +105,7 @@ async def analysis_results(context: ServerContext, request: ResultsRequest) -> R
         f"{page.analysis_id} ({page.kind}): {page.field} {first} to {last} of {total}.",
         f"{page.analysis_id}（{page.kind}）：{page.field} 第 {first}–{last} 项，共 {total} 项。",
     )
+    figures = [f"{name} {value}" for name, value in page.result.items() if type(value) is float]
     records = [row if isinstance(row, dict) else {page.field: row} for row in page.rows]
     names = list(dict.fromkeys(name for record in records for name in record))
     cells = [[_cell(record.get(name)) for name in names] for record in records]
@@ -113,7 +114,9 @@ async def analysis_results(context: ServerContext, request: ResultsRequest) -> R
         if names
         else ()
     )
-    return Result(paragraphs(heading, *page.warnings), page.model_dump(), envelopes)
+    return Result(
+        paragraphs(heading, "; ".join(figures), *page.warnings), page.model_dump(), envelopes
+    )
 
 
 def _cell(value: object) -> bool | int | float | str | None:

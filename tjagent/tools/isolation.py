@@ -215,8 +215,7 @@ _NUMBER = {"type": "number"}
 ISOLATE_SEGMENT = Tool(
     name="isolate_segment",
     title=("Planning the isolation", "生成关阀方案"),
-    description="The valves that isolate a pipe, and who loses water. duration_h alone finds the "
-    "best start.",
+    description="Valves that isolate a pipe, and who loses water.",
     arguments=IsolationRequest,
     run=isolate_segment,
     operations=(ISOLATE,),

@@ -12,6 +12,8 @@ from tjagent.tools.context import ServerContext, say
 
 LISTED_ROWS = 10
 MAX_CHART_SERIES = 24
+_UNCHANGED = ("unchanged", "不变")
+_WAS = ("was {}", "原为 {}")
 _AGGREGATES = {
     "min": ("Lowest {}", "最低{}"),
     "max": ("Highest {}", "最高{}"),
@@ -27,6 +29,7 @@ class Told:
     context: ServerContext
     query: Query
     answer: QueryAnswer
+    most: int = LISTED_ROWS
 
     @property
     def _unit(self) -> str:
@@ -49,6 +52,9 @@ class Told:
             return self._matches(condition)
         if not rows:
             return say(context, "There is no result for that time.", "该时段没有计算结果。")
+        is_whole = answer.count == len(rows) and not self.query.aggregate
+        if answer.metric == "status" and answer.to_hour and is_whole:
+            return self._times_open()
         if answer.lowest and answer.highest and len(rows) > LISTED_ROWS and not self._is_ranked:
             low, high = self.row(answer.lowest), self.row(answer.highest)
             return say(
@@ -56,7 +62,21 @@ class Told:
                 f"{self.title}, {answer.count} values: lowest {low}; highest {high}.",
                 f"{self.title}共 {answer.count} 个值：最低 {low}；最高 {high}。",
             )
-        return say(context, "{}: {}.", "{}：{}。").format(self.title, self._rows())
+        over_time = rows[0].hour is None and answer.metric not in _STATIC
+        period = wording.during(context, answer.from_hour, answer.to_hour) if over_time else ""
+        return say(context, "{}{}: {}.", "{}{}：{}。").format(self.title, period, self._rows(rows))
+
+    def _times_open(self) -> str:
+        context, states = self.context, defaultdict(list)
+        for row in self.answer.rows:
+            states[row.id].append(bool(row.value))
+        texts = [
+            say(context, "{} is open at {} of {} times", "{0} 在 {2} 个时刻中有 {1} 个开启").format(
+                name, sum(values), len(values)
+            )
+            for name, values in states.items()
+        ]
+        return wording.listed(texts, self.most) + say(context, ".", "。")
 
     @property
     def _is_ranked(self) -> bool:
@@ -78,6 +98,14 @@ class Told:
         name = say(context, *_AGGREGATES[self.query.aggregate]).format(self._name).lower()
         if not answer.count:
             return say(context, f"No {name} is {condition}.", f"没有{name}{condition} 的情况。")
+        rows = answer.rows
+        if not self.query.aggregate:  # Each element once, where it is furthest past the bound.
+            worst_last = sorted(
+                rows, key=lambda row: row.value, reverse=self.query.above is not None
+            )[::-1]
+            rows = list({row.id: row for row in worst_last}.values())
+            is_rising = self.query.order == "asc" if self.query.order else self.query.above is None
+            rows.sort(key=lambda row: row.value, reverse=not is_rising)
         if self.query.per == "time" and self.query.aggregate:
             where = say(context, wording.counted(answer.count, "time"), f"{answer.count} 个时刻")
         else:
@@ -85,16 +113,14 @@ class Told:
             where = say(context, wording.counted(count, "element"), f"{count} 个元素")
         return say(
             context,
-            f"{name.capitalize()} is {condition} at {where}: {self._rows()}.",
-            f"共 {where}的{name}{condition}：{self._rows()}。",
+            f"{name.capitalize()} is {condition} at {where}: {self._rows(rows)}.",
+            f"共 {where}的{name}{condition}：{self._rows(rows)}。",
         )
 
-    def _rows(self) -> str:
-        rows = self.answer.rows
-        cut_short = len(rows) > LISTED_ROWS or (
-            self.answer.count > len(rows) and not self._is_ranked
-        )
-        texts = [*map(self.row, rows[:LISTED_ROWS]), *(["…"] if cut_short else [])]
+    def _rows(self, rows: list[Row]) -> str:
+        more = self.answer.count > len(self.answer.rows) and not self._is_ranked
+        more |= len(rows) > self.most
+        texts = [*map(self.row, rows[: self.most]), *(["…"] if more else [])]
         return say(self.context, "; ", "；").join(texts)
 
     def row(self, row: Row) -> str:
@@ -103,15 +129,15 @@ class Told:
         text = self._value(row.value) if volume is None else wording.shown(context, volume, "m3")
         if row.id is not None:
             text = say(context, f"{row.id}, {text}", f"{row.id}，{text}")
-        text += wording.at_hour(context, row.hour)
         remarks = [say(context, "cut off", "已断水")] if row.cut_off else []
         if row.base_value is not None and volume is None:
             before = self._value(row.base_value)
             same = before == self._value(row.value)
             remarks.append(say(context, *(_UNCHANGED if same else _WAS)).format(before))
-        return text + (
-            say(context, " ({})", "（{}）").format(", ".join(remarks)) if remarks else ""
-        )
+        text += wording.at_hour(context, row.hour)
+        if remarks:
+            text += say(context, f" ({', '.join(remarks)})", f"（{'，'.join(remarks)}）")
+        return text.replace("）（", "，")
 
     def _value(self, value: float) -> str:
         is_state = self.query.aggregate in (None, "min", "max") and value in (0, 1)
@@ -173,7 +199,3 @@ class Told:
                 for name, at in series.items()
             ],
         )
-
-
-_UNCHANGED = ("unchanged", "不变")
-_WAS = ("was {}", "原为 {}")

@@ -16,25 +16,29 @@ from tjagent.protocol.units import PRESSURE
 from tjagent.tools import wording
 from tjagent.tools.context import ServerContext, say
 from tjagent.tools.definition import Command, Result, Tool
-from tjagent.tools.query_answers import Told
+from tjagent.tools.query_answers import LISTED_ROWS, Told
 from tjagent.tools.wording import at_hour, counted, listed, paragraphs, shown
 
 LISTED_POINTS = 12
+UNASKED_ROWS = 5
 
 
 async def simulate_scenario(context: ServerContext, request: SimulationRequest) -> Result:
     request = request.model_copy(update={"language": context.language})
     found = await context.server(SIMULATE, request)
-    told = Told(context, request.asked, found)
+    told = Told(context, request.asked, found, LISTED_ROWS if request.query else UNASKED_ROWS)
     if found.sweep:
         lines, envelopes = _sweep(told, found.sweep)
     else:
         lines, envelopes = [told.sentence()], told.envelopes()
         if found.difference:
+            period = wording.during(context, found.from_hour, found.to_hour)
+            effect = [
+                _supply(context, found.difference),
+                *_details(context, found.difference, period),
+            ]
             # With no query, the question was what the changes do.
-            lines.insert(
-                1 if request.query or request.quality else 0, _effect(context, found.difference)
-            )
+            lines.insert(bool(request.query or request.quality), say(context, " ", "").join(effect))
     summary = paragraphs(*lines, _demand_model(context, found), *found.warnings)
     return Result(summary, found.model_dump(), envelopes)
 
@@ -43,12 +47,6 @@ def _demand_model(context: ServerContext, found: Simulation) -> str:
     if found.demand_model == "demand-driven":
         return ""
     return say(context, "Demand is pressure-driven.", "按压力驱动计算。")
-
-
-def _effect(context: ServerContext, difference: Difference) -> str:
-    return say(context, " ", "").join(
-        [_supply(context, difference), *_details(context, difference)]
-    )
 
 
 def _supply(context: ServerContext, difference: Difference) -> str:
@@ -75,19 +73,18 @@ def _supply(context: ServerContext, difference: Difference) -> str:
         return say(
             context,
             f"The change cuts off no demand junction, and takes none under {limit}.",
-            f"该方案未使任何用水节点断水，或压力降至 {limit} 以下。",
+            f"该方案不会造成断水，也没有节点的压力因此降至 {limit} 以下。",
         )
     return say(context, f"The change {' and '.join(parts)}.", f"该方案{'，并'.join(parts)}。")
 
 
-def _details(context: ServerContext, difference: Difference) -> list[str]:
+def _details(context: ServerContext, difference: Difference, period: str) -> list[str]:
     def against(
         english: str, chinese: str, now: float | None, was: float | None, unit: str
     ) -> None:
         if now is not None and abs(now - (was or 0)) >= 0.01:
-            text = say(context, f"{english}: {{}}", f"{chinese} {{}}").format(
-                shown(context, now, unit)
-            )
+            amount = shown(context, now, unit)
+            text = say(context, f"{english}{period}: {amount}", f"{chinese}{period}：{amount}")
             if was:
                 text += say(context, " (was {})", "（原为 {}）").format(shown(context, was, unit))
             details.append(text + say(context, ".", "。"))

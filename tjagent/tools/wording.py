@@ -62,6 +62,13 @@ def at_hour(context: ServerContext, hour: float | None) -> str:
     return say(context, f" at hour {round(hour, 2):g}", f"（第 {round(hour, 2):g} 小时）")
 
 
+def during(context: ServerContext, first: float | None, last: float | None) -> str:
+    if first is None or last is None:
+        return ""
+    start, end = f"{round(first, 2):g}", f"{round(last, 2):g}"
+    return say(context, f" from hour {start} to hour {end}", f"（第 {start} 至 {end} 小时）")
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
 

@@ -1,6 +1,6 @@
 """`find_bottlenecks` and `check_fire_flow`, which both try changes at one instant."""
 
-from tjagent.embedded.analyses.scenarios import notes_for
+from tjagent.embedded.analyses.scenarios import node_named, notes_for
 from tjagent.embedded.projects.snapshot import Snapshot
 from tjagent.hydraulics.bottlenecks import bottlenecks
 from tjagent.hydraulics.changes import seconds
@@ -65,7 +65,7 @@ def find_bottlenecks(snapshot: Snapshot, request: BottleneckRequest) -> Bottlene
 
 def check_fire_flow(snapshot: Snapshot, request: FireFlowRequest) -> FireFlow:
     notes, network = notes_for(snapshot, request.language), snapshot.model.network
-    node = network.node(request.node_id, "junction")
+    node = network.node(node_named(snapshot, request.node_id, notes), "junction")
     least = request.min_pressure_m
     least = snapshot.settings.limits.fire_pressure_m if least is None else least
     hour = _hour(snapshot, request.hour, notes)
@@ -86,7 +86,7 @@ def check_fire_flow(snapshot: Snapshot, request: FireFlowRequest) -> FireFlow:
         )
     pulled_under = others[(residual[others] < least) & (static[others] >= least)]
     return FireFlow(
-        node_id=request.node_id,
+        node_id=network.nodes[node].id,
         flow_lps=rounded(request.flow_lps),
         hour=rounded(hour),
         static_pressure_m=rounded(static[node]),

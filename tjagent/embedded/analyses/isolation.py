@@ -33,14 +33,14 @@ METHOD = (
 
 def isolate_segment(snapshot: Snapshot, request: IsolationRequest) -> Kept:
     network, layer = snapshot.model.network, valve_layer(snapshot)
-    link = network.link(request.pipe_id)
     notes = notes_for(snapshot, request.language)
     notes.warnings += [*snapshot.valves.warnings, *snapshot.customers.warnings]
     if not layer.valves:
+        network.link(request.pipe_id)
         method = notes.with_method(*METHOD)
         return Kept(Isolation(pipe_id=request.pipe_id, needs_valve_file=True, **method))
 
-    segment = layer.segment(link, request.failed_valves)
+    segment = layer.around(request.pipe_id, request.failed_valves)
     _note_segment(layer, segment, notes)
     customer_nodes = np.array([customer.node for customer in snapshot.customers.items], np.intp)
     shutdown = Shutdown(

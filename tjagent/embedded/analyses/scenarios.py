@@ -9,12 +9,19 @@ from tjagent.embedded.projects.snapshot import Snapshot
 from tjagent.hydraulics.changes import seconds, with_new_pipes
 from tjagent.hydraulics.notes import Notes
 from tjagent.hydraulics.query import Reading, chosen_elements
-from tjagent.hydraulics.results import STATIC_METRICS, Results
+from tjagent.hydraulics.results import Results
 from tjagent.hydraulics.segments import Valve, ValveLayer
 from tjagent.hydraulics.simulation import simulate
 from tjagent.protocol.base import Language
 from tjagent.protocol.errors import Refusal, invalid
-from tjagent.protocol.server.scenarios import Quality, Query, Scenario
+from tjagent.protocol.server.scenarios import (
+    LINK_GROUPS,
+    NODE_GROUPS,
+    STATIC_METRICS,
+    Quality,
+    Query,
+    Scenario,
+)
 
 STATE = "scenario"  # The key under which a run's scenario is stored beside its result.
 
@@ -31,6 +38,19 @@ def valve_layer(snapshot: Snapshot) -> ValveLayer:
         return ValveLayer.of_model(network)
     valves = [Valve(v.id, v.link, v.node, v.address, v.status) for v in listed.items]
     return ValveLayer(network, valves)
+
+
+def node_named(snapshot: Snapshot, name: str, notes: Notes) -> str:
+    """A customer's id stands for its junction. Any other name is handed back."""
+    network = snapshot.model.network
+    if name in network.node_at or name in network.link_at or name in (*NODE_GROUPS, *LINK_GROUPS):
+        return name
+    for customer in snapshot.customers.items:
+        if customer.id == name:
+            node = network.nodes[customer.node].id
+            notes.assume(f"Customer {name} is at {node}.", f"用户 {name} 位于节点 {node}。")
+            return node
+    return name
 
 
 def stored_scenario(snapshot: Snapshot, analysis_id: str | None) -> Scenario:
@@ -81,7 +101,8 @@ class Question:
     def of(cls, snapshot: Snapshot, scenario: Scenario, query: Query, notes: Notes) -> "Question":
         """Raises Refusal."""
         network = with_new_pipes(snapshot.model.network, scenario.changes)
-        elements = chosen_elements(network, query, notes)
+        names = [node_named(snapshot, name, notes) for name in query.elements]
+        elements = chosen_elements(network, query.model_copy(update={"elements": names}), notes)
         clock = snapshot.clock.later(scenario.start_hour)
         whole = duration_of(snapshot, scenario)
         if query.hour is not None:

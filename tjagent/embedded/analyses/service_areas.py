@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tjagent.embedded.analyses.scenarios import notes_for
+from tjagent.embedded.analyses.scenarios import node_named, notes_for
 from tjagent.embedded.projects.snapshot import Snapshot
 from tjagent.hydraulics.changes import seconds
 from tjagent.hydraulics.diagnosis import stop_warning, watched_run
@@ -27,7 +27,8 @@ UNSETTLED_SHARE = 0.1
 
 def trace_service_areas(snapshot: Snapshot, request: ServiceAreaRequest) -> ServiceAreas:
     notes, network = notes_for(snapshot, request.language), snapshot.model.network
-    listed = chosen_elements(network, Query(metric="quality", elements=request.nodes), Notes())
+    asked = [node_named(snapshot, name, notes) for name in request.nodes]
+    listed = chosen_elements(network, Query(metric="quality", elements=asked), Notes())
     sources, served = sources_of(network), network.group("demand_junctions")
     names = network.node_ids(sources)
     hour = _hour(snapshot, request.hour, notes)

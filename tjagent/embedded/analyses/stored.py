@@ -10,7 +10,7 @@ from tjagent.hydraulics.changes import with_new_pipes
 from tjagent.hydraulics.network import Network
 from tjagent.hydraulics.notes import Notes
 from tjagent.hydraulics.query import DECIMALS, is_of_links, rounded
-from tjagent.hydraulics.results import STATIC_METRICS, Results
+from tjagent.hydraulics.results import Results
 from tjagent.hydraulics.toolkit import Floats
 from tjagent.protocol.errors import Refusal, invalid
 from tjagent.protocol.server.results import (
@@ -23,7 +23,13 @@ from tjagent.protocol.server.results import (
     ResultsRequest,
     StoredAnalysis,
 )
-from tjagent.protocol.server.scenarios import LINK_GROUPS, NODE_GROUPS, Metric, Query
+from tjagent.protocol.server.scenarios import (
+    LINK_GROUPS,
+    NODE_GROUPS,
+    STATIC_METRICS,
+    Metric,
+    Query,
+)
 
 LONGEST_INLINE_LIST = 10
 MAX_SERIES = 100
@@ -54,7 +60,9 @@ def analysis_results(snapshot: Snapshot, request: ResultsRequest) -> ResultsPage
         rows=[row.model_dump() for row in answer.rows[request.offset : end]],
         offset=request.offset,
         next_offset=end if end < min(answer.count, query.limit or answer.count) else None,
-        result=answer.model_dump(include={"element_count", "lowest", "highest"}),
+        result=answer.model_dump(
+            include={"element_count", "from_hour", "to_hour", "lowest", "highest"}
+        ),
         warnings=notes.warnings,
         assumptions=notes.assumptions,
     )

@@ -299,6 +299,7 @@ LinkMetric = Literal[
     "roughness",
 ]  # fmt: skip
 Metric = Literal[NodeMetric, LinkMetric]
+STATIC_METRICS: Final = ("elevation", "base_demand", "diameter", "length", "roughness")
 NODE_GROUPS: Final = ("junctions", "demand_junctions", "tanks", "reservoirs")
 LINK_GROUPS: Final = ("pipes", "pumps", "valves")
 
@@ -353,6 +354,8 @@ class QueryAnswer(Wire):
     unit: str
     count: int = Field(description="Of the rows that match, before `limit`")
     element_count: int = Field(0, description="Of the elements that those rows are of")
+    from_hour: float | None = optional("The period that was read, unless it is one hour")
+    to_hour: float | None = optional()
     rows: list[Row]
     lowest: Row | None = None
     highest: Row | None = None
