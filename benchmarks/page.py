@@ -42,6 +42,7 @@ def seconds_to_show(browser: Browser, stack: Stack) -> float:
     """From the sign-in link to the painted network, with an empty browser cache."""
     with open_desk(browser, stack, viewport=SCREEN) as desk:
         desk.page.add_init_script(WHEN_SHOWN)
+        desk.page.wait_for_timeout(1500)  # The new window is still setting itself up.
         return desk.sign_in("bwsn2").page.evaluate("shownAt") / 1000
 
 

@@ -2,7 +2,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from tests.workbench.desk import chromium, open_desk
+from tests.workbench.desk import borrowed_desk, chromium, new_profile, open_desk
 from tests.workbench.places import other_service, tile_server
 
 
@@ -10,6 +10,13 @@ from tests.workbench.places import other_service, tile_server
 def browser():
     with chromium() as browser:
         yield browser
+
+
+@pytest.fixture(scope="package")
+def profile(browser):
+    with new_profile(browser) as profile:
+        profile.new_page()  # Keeps its window open.
+        yield profile
 
 
 @pytest.fixture(scope="package")
@@ -25,13 +32,16 @@ def other_stack(tmp_path_factory, model, tile_host):
 
 
 @pytest.fixture
-def new_desk(browser, stack):
+def new_desk(browser, profile, stack):
     """Whatever else it checks, a test fails on a console error or a request to another origin."""
     desks = []
     with ExitStack() as opened:
 
         def new(**options):
-            desks.append(opened.enter_context(open_desk(browser, stack, **options)))
+            if desks or options:
+                desks.append(opened.enter_context(open_desk(browser, stack, **options)))
+            else:
+                desks.append(opened.enter_context(borrowed_desk(profile, stack)))
             return desks[-1]
 
         yield new

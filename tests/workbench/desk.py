@@ -67,6 +67,8 @@ def sign_in_code(stack, user, projects=()):
 
 @attrs.define
 class Desk:
+    """Its user is one whom no other test has."""
+
     page: Page
     stack: Stack
     url: str
@@ -78,7 +80,7 @@ class Desk:
         self.page.set_default_timeout(PATIENCE_MS)
         self.page.on("pageerror", lambda error: self.complaints.append(error.stack))
         self.page.on("console", self._hear)
-        self.page.context.on("request", self._see)
+        self.page.on("request", self._see)
 
     def _hear(self, message):
         if message.type == "error":
@@ -175,9 +177,23 @@ class Desk:
         return started.value.suggested_filename, started.value.path().read_bytes()
 
 
+def new_profile(browser, **options):
+    defaults = {"viewport": {"width": 1280, "height": 760}, "reduced_motion": "reduce"}
+    return browser.new_context(**{"locale": "en-GB"} | defaults | options)
+
+
+@contextmanager
+def borrowed_desk(profile, stack):
+    """A new tab that inherits nothing but the profile's cache, which halves a test's time."""
+    with profile.new_page() as page:
+        profile.clear_cookies()
+        forget = {"origin": stack.url, "storageTypes": "local_storage"}
+        profile.new_cdp_session(page).send("Storage.clearDataForOrigin", forget)
+        yield Desk(page, stack, stack.url)
+
+
 @contextmanager
 def open_desk(browser, stack, url=None, **options):
-    """A browser profile of its own, with a user whom no other test has."""
-    defaults = {"viewport": {"width": 1280, "height": 760}, "reduced_motion": "reduce"}
-    with browser.new_context(**{"locale": "en-GB"} | defaults | options) as context:
+    """A browser profile of its own."""
+    with new_profile(browser, **options) as context:
         yield Desk(context.new_page(), stack, url or stack.url)

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import string
 
 from playwright.sync_api import expect
 
@@ -55,7 +56,9 @@ def test_a_backed_figure_opens_its_evidence_and_a_made_up_one_is_marked(desk):
     expect(desk.answer.locator("mark.unverified")).to_contain_text("987.6")
     expect(desk.turn.locator(".verdict")).to_contain_text("1 of 2")
     desk.answer.locator(".backed", has_text=str(pipes)).click()
-    expect(desk.page.get_by_role("dialog", name="Evidence")).to_contain_text("network_summary")
+    evidence = desk.page.get_by_role("dialog", name="Evidence")
+    expect(evidence).to_contain_text("network_summary")
+    expect(evidence.locator(".claim")).to_contain_text(str(pipes))
 
 
 def test_an_approved_command_leads_to_a_downloaded_file(desk):
@@ -117,6 +120,21 @@ def test_stop_keeps_the_partial_reply_and_a_failure_can_be_tried_again(desk):
     expect(desk.turn.get_by_role("alert")).to_contain_text("The model failed")
     desk.button("Ask again").click()
     expect(desk.answer).to_have_text("Better now.")
+
+
+def test_a_long_answer_opens_at_its_first_line_and_a_reader_is_not_pulled_away(desk):
+    lines = "".join(f"Line {letter * 3}\n\n" for letter in string.ascii_letters)
+    desk.send(desk.stack.model.script([lines, gate := Gate(), "The end."]).message)
+    first, middle = (desk.answer.get_by_text(f"Line {it}", exact=True) for it in ("aaa", "BBB"))
+    expect(first).to_be_in_viewport()
+
+    middle.scroll_into_view_if_needed()
+    expect(first).not_to_be_in_viewport()
+    gate.open()
+    desk.finish()
+    expect(middle).to_be_in_viewport()
+    desk.play("Short.")
+    expect(desk.answer).to_be_in_viewport()
 
 
 def test_a_direct_command_is_picked_and_run_by_keyboard(desk):

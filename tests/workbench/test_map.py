@@ -2,7 +2,6 @@
 
 import re
 
-import pytest
 from playwright.sync_api import expect
 
 from tests.support.model import Call
@@ -53,18 +52,20 @@ def test_the_card_closes_a_pipe_and_checks_a_fire_flow(desk):
     expect(desk.turn.locator(".message")).to_have_text("/fire J100 15")
 
 
-@pytest.mark.parametrize(
-    ("tool", "legend"),
-    [
-        ("trace_service_areas", r"Service areas.*R1"),
-        ("find_bottlenecks", r"Bottlenecks.*\d"),
-        ("detect_anomalies", r"Anomalous sensors.*\d"),
-        ("locate_burst", r"Likeliest pipe.*Search area"),
-    ],
-)
-def test_an_analysis_is_drawn(desk, tool, legend):
-    desk.ask(f"/{tool}")
-    expect(desk.legend).to_contain_text(re.compile(legend, re.DOTALL))
+def test_each_analysis_is_drawn_in_place_of_the_last(desk):
+    for command, legend, colour in [
+        ("/trace", "Service areas.*R1", AMBER),
+        ("/anomalies", "Anomalous sensors.*Critical", RED),
+        ("/bottlenecks", "Bottlenecks.*limit", AMBER),
+        ("/burst", "Likeliest pipe.*Search area", RED),
+    ]:
+        desk.ask(command)
+        expect(desk.legend.locator("section")).to_have_text(re.compile(legend, re.DOTALL))
+        desk.map_shows(colour)
+
+    desk.button("Show on the map").first.click()
+    expect(desk.legend).to_contain_text("Service areas")
+    desk.map_shows(RED, False)
 
 
 def test_the_slider_colours_the_network_by_the_hour(desk):

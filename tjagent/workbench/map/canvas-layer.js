@@ -8,7 +8,7 @@ export const MARGIN = 0.35;
 /** A canvas on a Leaflet map, drawn again when the view leaves it or the zoom has changed. */
 export class CanvasLayer {
   #canvas = DomUtil.create("canvas", "network-canvas leaflet-zoom-animated");
-  #drawn = { zoom: Number.NaN, bounds: latLngBounds([0, 0], [0, 0]) };
+  #drawn = { zoom: Number.NaN, bounds: latLngBounds([0, 0], [0, 0]), isWhole: false };
   #isZooming = false;
   #frame = 0;
   #map;
@@ -16,7 +16,8 @@ export class CanvasLayer {
 
   /**
    * @param {LeafletMap} map
-   * @param {(context: CanvasRenderingContext2D, box: Box, scale: number) => void} draw
+   * @param {(context: CanvasRenderingContext2D, box: Box, scale: number) => boolean} draw
+   *   Says whether all that there is to draw has fitted.
    */
   constructor(map, draw) {
     this.#map = map;
@@ -32,7 +33,8 @@ export class CanvasLayer {
         this.#isZooming = false;
         this.redraw();
       },
-      move: () => this.#drawn.bounds.contains(map.getBounds()) || this.redraw(),
+      move: () => this.#drawn.isWhole || this.#coverTheView(),
+      moveend: () => this.#coverTheView(),
       viewreset: () => this.#paint(),
     });
   }
@@ -45,7 +47,13 @@ export class CanvasLayer {
     });
   }
 
+  #coverTheView() {
+    if (!this.#drawn.bounds.contains(this.#map.getBounds())) this.redraw();
+  }
+
   #paint() {
+    cancelAnimationFrame(this.#frame);
+    this.#frame = 0;
     const [map, canvas] = [this.#map, this.#canvas];
     const zoom = map.getZoom();
     const margin = map.getSize().multiplyBy(MARGIN).round();
@@ -53,7 +61,6 @@ export class CanvasLayer {
     const corner = map.containerPointToLayerPoint(margin.multiplyBy(-1)).round();
     const from = corner.add(map.getPixelOrigin());
     const to = from.add(size);
-    this.#drawn = { zoom, bounds: latLngBounds(map.unproject(from), map.unproject(to)) };
 
     const density = Math.min(devicePixelRatio, 2);
     Object.assign(canvas, { width: size.x * density, height: size.y * density });
@@ -62,7 +69,12 @@ export class CanvasLayer {
     const context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
     context.scale(density, density);
     const scale = 2 ** zoom;
-    this.#draw(context, [from.x / scale, from.y / scale, to.x / scale, to.y / scale], scale);
+    const isWhole = this.#draw(
+      context,
+      [from.x / scale, from.y / scale, to.x / scale, to.y / scale],
+      scale,
+    );
+    this.#drawn = { zoom, bounds: latLngBounds(map.unproject(from), map.unproject(to)), isWhole };
   }
 
   /** Stretch what is drawn to fit a view that is being zoomed to. @param {LatLng} center @param {number} zoom */

@@ -19,6 +19,9 @@ export function boxOf(points) {
 /** @param {Box} a @param {Box} b */
 export const overlap = (a, b) => a[0] <= b[2] && b[0] <= a[2] && a[1] <= b[3] && b[1] <= a[3];
 
+/** @param {Box} a @param {Box} b */
+export const encloses = (a, b) => a[0] <= b[0] && a[1] <= b[1] && b[2] <= a[2] && b[3] <= a[3];
+
 /** @param {Point} a @param {Point} b */
 const between = (a, b) => Math.hypot(b[0] - a[0], b[1] - a[1]);
 

@@ -30,6 +30,8 @@ export class Network {
     this.hasCoordinates = map.has_coordinates;
     this.nodes = this.elements.slice(0, map.node_count);
     this.links = this.elements.slice(map.node_count, map.node_count + map.link_count);
+    const [left, bottom, right, top] = map.bbox ?? [0, 0, 1, 1];
+    this.box = boxOf([project([left, bottom]), project([right, top])]);
     this.byKind = Map.groupBy(this.elements, (element) => element.kind);
     this.byId = Map.groupBy(this.elements, (element) => element.id);
 

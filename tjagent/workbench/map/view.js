@@ -1,7 +1,7 @@
 // The Leaflet map: where it looks, what is drawn on it, and what the pointer is on.
 
 /** @import { LeafletMouseEvent } from "leaflet" */
-/** @import { Point } from "./geometry.js" */
+/** @import { Box, Point } from "./geometry.js" */
 /** @import { Element, Network } from "./network.js" */
 import { computed, signal } from "@preact/signals-core";
 import { control, Map as LeafletMap, latLngBounds, point, tileLayer } from "leaflet";
@@ -9,7 +9,7 @@ import { palette } from "../ui/palette.js";
 import { language } from "../ui/preferences.js";
 import { CanvasLayer } from "./canvas-layer.js";
 import { colouring } from "./colouring.js";
-import { boxOf } from "./geometry.js";
+import { boxOf, encloses } from "./geometry.js";
 import { isPlaced } from "./network.js";
 import { Pen } from "./pen.js";
 import { readingsOverlay } from "./readings.js";
@@ -60,7 +60,9 @@ export function startView() {
   new ResizeObserver(() => map.invalidateSize()).observe(container);
 
   const layer = new CanvasLayer(map, (context, box, scale) => {
-    if (scene.value) drawScene(new Pen(context, box, scale, palette.value), scene.value);
+    if (!scene.value) return true;
+    drawScene(new Pen(context, box, scale, palette.value), scene.value);
+    return encloses(box, scene.value.network.box);
   });
   scene.subscribe(() => layer.redraw());
   palette.subscribe(() => layer.redraw());
@@ -83,7 +85,7 @@ export function startView() {
 
 /** @param {Network} shown */
 function showFirst(shown) {
-  map.fitBounds(boundsOf(shown.elements), {
+  map.fitBounds(boundsOf(shown.box), {
     ...freeArea(),
     maxZoom: closestZoom(shown) + 1,
     animate: false,
@@ -104,9 +106,8 @@ function pointedAt({ latlng }) {
 /** @param {Network} shown */
 const closestZoom = (shown) => Math.log2(CLOSEST_FRAMING_PX / shown.spacing);
 
-/** @param {Element[]} elements */
-function boundsOf(elements) {
-  const [left, top, right, bottom] = boxOf(elements.flatMap(({ line }) => line));
+/** @param {Box} box */
+function boundsOf([left, top, right, bottom]) {
   return latLngBounds(map.unproject([left, top], 0), map.unproject([right, bottom], 0));
 }
 
@@ -130,7 +131,8 @@ function freeArea() {
 export function frame(elements) {
   if (!network.data || !elements.some(isPlaced)) return;
   const maxZoom = closestZoom(network.data);
-  map.fitBounds(boundsOf(elements), { ...freeArea(), maxZoom, ...MOVES });
+  const box = boxOf(elements.flatMap(({ line }) => line));
+  map.fitBounds(boundsOf(box), { ...freeArea(), maxZoom, ...MOVES });
 }
 
 /** @param {Point} position Longitude and latitude. @param {number | null} zoom */
