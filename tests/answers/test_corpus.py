@@ -18,7 +18,7 @@ async def test_slips_are_marked_and_true_claims_are_not(tmp_path):
     async with running_server(tmp_path) as server:
         outputs = await real_outputs(server)
 
-    true, altered, beside = Counter(), Counter(), Counter()
+    true, altered = Counter(), Counter()
     by_slip = defaultdict(Counter)
     for answer in generate(outputs, ANSWERS):
         evidence = check(answer.text, answer.outputs, [])
@@ -26,14 +26,15 @@ async def test_slips_are_marked_and_true_claims_are_not(tmp_path):
             found = verdict(evidence, answer.altered)
             altered[found] += 1
             by_slip[answer.slip][found] += 1
-            beside.update(
+            beside = "beside an altered " + ("id" if answer.slip.endswith(" id") else "figure")
+            by_slip[beside].update(
                 verdict(evidence, span) for span in answer.claims if span != answer.altered
             )
         else:  # Times and premises count too, and so does a claim that was overlooked.
             true.update("backed" if item.call_id else "marked" for item in evidence)
             true["unseen"] += sum(verdict(evidence, span) == "unseen" for span in answer.claims)
 
-    shown = {"altered": altered, **by_slip, "true": true, "unaltered, beside a slip": beside}
+    shown = {"altered": altered, "true": true} | dict(sorted(by_slip.items()))
     for name, verdicts in shown.items():
         print(f"{name}: {verdicts['marked']} of {verdicts.total()} marked")
     assert altered["marked"] >= 0.95 * altered.total()

@@ -159,6 +159,13 @@ def test_a_search_does_not_back_its_own_text():
     assert unverified("J99 has 55 m.", search) == ["J99", "55 m"]
 
 
+def test_an_error_backs_the_ids_that_it_suggests_and_nothing_that_it_repeats():
+    message = "There is no node 'J999' with 55 m. The nearest ids are: J99, J299."
+    failed = output(None, message, {"node_id": "J999"}, error={"code": "a", "message": message})
+    assert unverified("Did you mean J99 or J299?", failed) == []
+    assert unverified("J999 has 55 m.", failed) == ["J999", "55 m"]
+
+
 def test_the_length_of_an_abridged_list_is_no_fact():
     abridged = output({"valves": ["a", "b"]}, result_ref="files/r.json", row_count=40)
     assert unverified("Close 2 valves of the 40 valves.", abridged) == ["2"]

@@ -142,7 +142,7 @@ class Run:
         outputs = [
             output
             for output in [*self.ground.past_outputs, *self.outputs]
-            if output.tool_name in trusted and not output.error
+            if output.tool_name in trusted
         ]
         asked = [*(m.content for m in self.ground.past if m.role == "user"), self.ask.text]
         return await trio.to_thread.run_sync(

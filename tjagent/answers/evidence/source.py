@@ -2,12 +2,14 @@
 
 import bisect
 import functools
+import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence, Set
 
 from tjagent.answers.evidence.claims import CONVERSION_SLACK, Claim, Figure, Name, Time
 from tjagent.answers.evidence.facts import Contents, Fact, Instant, from_text
+from tjagent.answers.evidence.layout import read
 from tjagent.protocol.outputs import ToolAgentOutput
 from tjagent.protocol.units import UNITS, Unit
 
@@ -19,6 +21,8 @@ _PRESSURE_UNITS = frozenset(UNITS[name] for name in ("kPa", "MPa", "bar", "psi")
 
 class Source:
     def __init__(self, output: ToolAgentOutput) -> None:
+        if output.error:
+            output = output.model_copy(update={"result": None, "result_summary": _offered(output)})
         self.call_id = output.tool_call_id
         self._output = output
         self._contents = Contents.of(output.result or {}, whole=output.result_ref is None)
@@ -190,6 +194,16 @@ def _fits(figure: Figure, fact: Fact, unit: Unit | None) -> bool:
 def _restated(claim: Claim, fields: _Index, named: set[str]) -> list[Fact]:
     assert isinstance(claim, Figure)
     return [fact for fact in fields.near(claim) if not fact.owners or fact.owners & named]
+
+
+def _offered(failure: ToolAgentOutput) -> str:
+    """What an error adds to its call: the nearest ids, or the dates that the data covers."""
+    if not failure.tool_call_args:  # They could not be read, and the message may quote them.
+        return ""
+    asked = json.dumps(failure.tool_call_args, ensure_ascii=False).casefold()
+    message = failure.result_summary
+    said = (message[c.start : c.end] for c in read(message).claims if not isinstance(c, Figure))
+    return "\n".join(text for text in said if not _occurs(text.casefold(), asked))
 
 
 def _occurs(word: str, text: str) -> bool:
