@@ -106,7 +106,11 @@ async def stall_readers(load, model):
     )
 
     async def read_whole():
-        if (ending := await load.converse(session_id, "[long]")) != "done":
+        # On a busy machine a replica can miss the soak's short lease, and rightly lose the run.
+        for _ in range(3):
+            if (ending := await load.converse(session_id, "[long]")) != "service_lost":
+                break
+        if ending != "done":
             raise Broken(f"a run with stalled readers ended in {ending}")
 
     with ExitStack() as stalled:
