@@ -6,6 +6,7 @@ it is a cache: it can be deleted, and is never migrated.
 """
 
 import contextlib
+import gc
 import hashlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -91,7 +92,8 @@ def import_part(source: Source, parts: Path, devices: Sequence[Device], snapshot
     with done.with_suffix(".bin").open("wb") as file:
         if source.path.suffix.lower() in TEXT_SUFFIXES + WORKBOOK_SUFFIXES:
             report(f"Importing {source.path.name}")
-            contents = read_file(source.path, devices, snapshot.settings)
+            with _no_cycle_search():
+                contents = read_file(source.path, devices, snapshot.settings)
             manifest.findings, manifest.unknown_tags = contents.findings, contents.unknown_tags
             manifest.unreadable = contents.unreadable
             for id_, pieces in contents.readings.items():
@@ -106,6 +108,16 @@ def import_part(source: Source, parts: Path, devices: Sequence[Device], snapshot
     unfinished = done.with_suffix(".tmp")
     unfinished.write_text(manifest.model_dump_json(), "utf-8")
     unfinished.rename(done)
+
+
+@contextlib.contextmanager
+def _no_cycle_search() -> Iterator[None]:
+    """Rows make no cycles, and searching them for some takes half of a long file's time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
 
 
 def merge_parts(
