@@ -133,7 +133,7 @@ class Reading:
         ]
         columns = np.zeros(len(self.elements) + 1, bool)  # The last stands for _ACROSS.
         columns[table.columns.flat[matches]] = True
-        reached_s = min(self.last_s, int(results.seconds[-1]))
+        reached_s = min(self.last_s, int(results.seconds.max(initial=0)))
         lasts = reached_s > self.first_s
         return QueryAnswer(
             metric=query.metric,

@@ -62,7 +62,7 @@ class Told:
                 f"{self.title}, {answer.count} values: lowest {low}; highest {high}.",
                 f"{self.title}共 {answer.count} 个值：最低 {low}；最高 {high}。",
             )
-        over_time = rows[0].hour is None and answer.metric not in _STATIC
+        over_time = rows[0].hour is None and answer.metric not in STATIC_METRICS
         period = wording.during(context, answer.from_hour, answer.to_hour) if over_time else ""
         return say(context, "{}{}: {}.", "{}{}：{}。").format(self.title, period, self._rows(rows))
 
