@@ -47,6 +47,9 @@ def test_a_model_with_no_coordinates_gets_a_plain_message_and_a_working_chat(new
     desk = new_desk().sign_in("nowhere")
     expect(desk.page.locator("#map-pane")).to_contain_text("This model has no coordinates")
 
+    expect(desk.page.locator(".examples")).to_contain_text("What happens if pipe P2 is closed?")
+    expect(desk.page.locator(".examples")).not_to_contain_text("sensors")
+
     query = {"metric": "pressure", "elements": ["J2"], "hour": 0}
     script = desk.play(
         Call("simulate_scenario", {"query": query}),

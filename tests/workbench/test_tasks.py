@@ -1,10 +1,13 @@
 """Work orders in the page, run by the service's own worker."""
 
+import re
+
 import pytest
 import trio
 from playwright.sync_api import expect
 
 from tests.support.model import Call, Fail, Gate
+from tjagent.protocol.server.tasks import Task, TaskEvent
 
 SOLVE = Call("simulate_scenario", {"query": {"metric": "pressure", "elements": ["J2"], "hour": 0}})
 CHECK = {"id": "a", "title": "Check J2", "status": "completed", "evidence": ["simulate_scenario"]}
@@ -80,3 +83,20 @@ def test_the_list_is_live_and_a_task_can_be_cancelled_and_retried(desk):
     desk.button("Retry").click()
     expect(panel.locator(".report")).to_contain_text("All well.")
     expect(panel).to_contain_text("Runs · 3")
+
+
+def test_an_alarm_is_announced_and_counted_until_it_is_looked_at(new_desk):
+    desk = new_desk()
+    task = desk.api("POST", "/api/v1/tasks", instruction="Burst in the north")
+    # As the Server would tell of a task that it had raised from SCADA data.
+    alarm = Task.model_validate(task | {"kind": "anomaly", "created_by": None})
+    event = TaskEvent(change="created", run_id="run", task=alarm)
+    frame = f"event: task\ndata: {event.model_dump_json()}\n\n"
+    desk.page.route("**/workbench/events*", lambda route: route.fulfill(body=frame), times=1)
+    desk.sign_in()
+
+    expect(desk.page.locator(".toast")).to_contain_text("New alarm: Burst in the north")
+    expect(desk.page).to_have_title(re.compile(r"^\(1\)"))
+    desk.page.locator(".tab-tasks").click()
+    desk.page.locator("#tasks .row", has=desk.page.locator(".new")).click()
+    expect(desk.page.locator(".tab-tasks .count")).to_have_count(0)

@@ -136,7 +136,8 @@ function endingView(turn) {
       await navigator.clipboard.writeText(turn.text);
       toast("info", say("Copied", "已复制"));
     });
-  const analysisId = network.data?.hasCoordinates && lastAnalysisId(turn.outputs);
+  const drawable = turn.outputs.filter(({ result }) => !result?.needs_valve_file);
+  const analysisId = network.data?.hasCoordinates && lastAnalysisId(drawable);
   return html`<footer>
     ${analysisId ? button("map", say("Show on the map", "在地图上显示"), () => attempt(() => showAnalysis(analysisId))) : nothing}
     ${isSecureContext ? iconButton("copy", say("Copy the answer", "复制回答"), copy) : nothing}

@@ -47,11 +47,19 @@ function examplesFor({ counts, scada_end, duration_h }) {
   const junction = network.data?.typical("junction")?.id;
   const tank = duration_h ? network.data?.typical("tank")?.id : undefined;
   const hasSources = (counts.reservoirs ?? 0) + (counts.tanks ?? 0) > 1;
+  // A few control valves are not enough to shut a pipe off with.
+  const hasValves = network.data?.byKind.has("shutoff_valve") || counts.valves > counts.pipes / 10;
   const day = scada_end?.slice(0, 10);
   /** @type {[unknown, IconName, string, string][]} */
   const examples = [
     [
-      pipe,
+      pipe && !hasValves,
+      "skipped",
+      `What happens if pipe ${pipe} is closed?`,
+      `关闭管段 ${pipe} 会有什么影响？`,
+    ],
+    [
+      pipe && hasValves,
       "valve",
       `Which valves isolate pipe ${pipe}, and who loses water?`,
       `抢修管段 ${pipe} 要关哪些阀门？哪些用户会停水？`,

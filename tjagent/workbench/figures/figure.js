@@ -12,6 +12,8 @@ import { iconButton } from "../ui/widgets.js";
 import { toCsv } from "./csv.js";
 import "./plot.js";
 
+const LONGEST_UNWRAPPED = 20;
+
 /** @typedef {Table | Metrics | Plot} Figure */
 
 /** A kind that this page does not know shows as nothing. @param {Figure} figure */
@@ -41,18 +43,19 @@ function bodyOf(figure) {
 /** @param {Table} table */
 function tableView({ title, columns, rows }) {
   if (!rows.length) return html`<p class="figure-note">${say("No rows.", "没有数据。")}</p>`;
-  const align = columns.map((_, i) =>
-    rows.some((row) => typeof row[i] === "number") ? "number" : "",
-  );
+  const kinds = columns.map((_, i) => {
+    if (rows.some((row) => typeof row[i] === "number")) return "number";
+    return rows.some((row) => String(row[i]).length > LONGEST_UNWRAPPED) ? "prose" : "";
+  });
   return html`<div class="table-frame" role="region" tabindex="0" aria-label=${title}>
     <table>
       <thead>
         <tr>
-          ${columns.map(({ label, unit }, i) => html`<th class=${align[i]}>${withUnit(label, unit)}</th>`)}
+          ${columns.map(({ label, unit }, i) => html`<th class=${kinds[i]}>${label}${unit ? html`<small>${formatUnit(unit)}</small>` : nothing}</th>`)}
         </tr>
       </thead>
       <tbody>
-        ${rows.map((row) => html`<tr>${row.map((cell, i) => html`<td class=${align[i]}>${cellView(cell)}</td>`)}</tr>`)}
+        ${rows.map((row) => html`<tr>${row.map((cell, i) => html`<td class=${kinds[i]}>${cellView(cell)}</td>`)}</tr>`)}
       </tbody>
     </table>
   </div>`;

@@ -72,16 +72,18 @@ async function simulated({ id, kind }) {
   };
 }
 
-/** @param {Element} sensor @returns {Promise<Plot>} */
+/** @param {Element} sensor @returns {Promise<Plot | null>} */
 async function measured({ id }) {
   /** @type {History} */
   const history = await post("/api/v1/scada/history", { device_ids: [id] });
   const [{ samples, gaps, quantity, unit: given }] = history.series;
+  const last = samples.at(-1)?.time.slice(0, 16);
+  if (!last) return null;
   const { unit, factor } = displayUnit(quantity, given);
   return {
     kind: "chart",
     chart_type: "line",
-    title: say("Last 24 hours of readings", "最近 24 小时读数"),
+    title: say(`Readings to ${last}`, `截至 ${last} 的读数`),
     unit,
     x: samples.map(({ time }) => time),
     x_label: say("Time", "时间"),
