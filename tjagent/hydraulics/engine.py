@@ -69,12 +69,15 @@ class Engine:
         self._halts = en.getoption(self.handle, en.UNBALANCED) < 0
         if self._halts:
             en.setoption(self.handle, en.UNBALANCED, 0)
+        self._open_solver()
+        en.initH(self.handle, en.NOSAVE)
+        self.running = True
+
+    def _open_solver(self) -> None:
         try:
             en.openH(self.handle)
         except Exception as error:
-            raise SolverStopped(0, str(error).partition(": ")[2]) from None
-        en.initH(self.handle, en.NOSAVE)
-        self.running = True
+            raise SolverStopped(self.now, str(error).partition(": ")[2]) from None
 
     def steps(
         self,
@@ -288,7 +291,7 @@ class Engine:
         """Read the pump curves and guess the flows anew. With no `initH`, the run goes on."""
         if self.running:
             en.closeH(self.handle)
-            en.openH(self.handle)
+            self._open_solver()
 
     def set_tank_level(self, node: int, metres: float) -> None:
         lowest, highest = (

@@ -6,7 +6,7 @@ import attrs
 
 from tjagent.protocol import units
 from tjagent.protocol.envelopes import MAX_CHART_POINTS, Chart, Envelope, Series
-from tjagent.protocol.server.scenarios import Query, QueryAnswer, Row
+from tjagent.protocol.server.scenarios import STATIC_METRICS, Query, QueryAnswer, Row
 from tjagent.tools import wording
 from tjagent.tools.context import ServerContext, say
 
