@@ -135,7 +135,7 @@ export function composerView() {
     <div class="growing" data-text=${text.value}>
       <textarea id="message" rows="1" maxlength=${MAX_MESSAGE_CHARS}
         aria-label=${say("Message", "消息")} aria-controls=${suggestions.id} aria-activedescendant=${suggestions.activeId}
-        placeholder=${say("Ask about the network, or type / for commands", "询问管网情况，或输入 / 选择命令")}
+        placeholder=${say("Ask, or type / for commands", "询问管网情况，或输入 / 选择命令")}
         .value=${text.value}
         @input=${onInput} @keydown=${onKey} @paste=${onPaste} @blur=${() => suggestions.close()}></textarea>
     </div>
