@@ -8,6 +8,7 @@ import trio
 from tjagent import npm
 from tjagent.cli._shared import until_signal
 from tjagent.localmodel import is_local, open_local_model
+from tjagent.opencode.process import find_command
 from tjagent.settings import cache_folder, load_settings
 
 
@@ -20,6 +21,7 @@ def command(no_model: bool) -> None:
     """
     settings = load_settings()
     npm.install()
+    find_command(settings)  # npm passes over an optional package that a mirror lacks.
 
     async def load_model() -> int:
         async with open_local_model(settings):
