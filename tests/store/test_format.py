@@ -1,5 +1,9 @@
 """Migrations, and what a store that is not ours to open is told."""
 
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
 import pytest
 import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
@@ -7,6 +11,8 @@ from alembic.migration import MigrationContext
 
 from tjagent.protocol.errors import StartupError
 from tjagent.store import open_store
+from tjagent.store.notes import Notes
+from tjagent.store.sessions import Owner
 from tjagent.store.tables import metadata
 
 
@@ -46,3 +52,24 @@ async def test_a_bad_database_url_is_named_without_its_password(postgres, tmp_pa
             async with open_store(url, tmp_path):
                 pass
         assert "hunter2" not in str(raised.value)
+
+
+async def test_a_store_of_the_first_format_opens_whole(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "tjagent.db")) as old:
+        old.executescript((Path(__file__).parent / "format_0001.sql").read_text())
+        [[stored_events]] = old.execute("SELECT count(*) FROM events")
+    ann = Owner("server", "ann", "tiny")
+    async with open_store(None, tmp_path) as store:
+        [session] = await store.sessions.page(ann, None, 10)
+        messages = await store.sessions.messages(session)
+        events = [event.parse() for event in await (await store.log.follow(session, 0)).next()]
+        notes = Notes(store.database, ann, session.todos)
+        assert [memory.content for memory in await notes.memories()] == ["Prefers MPa"]
+        assert [skill.name for skill in await notes.skills()] == ["flush"]
+    assert (len(events), events[-1].code) == (stored_events, "model_error")
+    assert (session.title[:2], session.todos[0]["content"]) == ("管网", "Look")
+    assert messages[1].tool_output().result["counts"]["pipes"] == 2
+    assert [message.content for message in messages if message.role == "assistant"] == [
+        "There are 2 pipes.",
+        "",
+    ]
