@@ -1,4 +1,4 @@
-"""Each fault once. scripts/soak runs two hundred."""
+"""A short, seeded soak. scripts/soak runs two hundred faults."""
 
 import subprocess
 import sys

@@ -65,7 +65,7 @@ async def serve_metrics(api: Api, task_status: trio.TaskStatus[None]) -> None:
 
     @app.get("/metrics")
     async def scrape() -> Response:
-        text = b"".join(map(prometheus.generate_latest, (prometheus.REGISTRY, _Present(api))))
+        text = prometheus.generate_latest() + prometheus.generate_latest(_Present(api))
         return Response(text, content_type=prometheus.CONTENT_TYPE_LATEST)
 
     with listen(settings.agent_metrics_host, settings.agent_metrics_port) as listener:

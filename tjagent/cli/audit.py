@@ -38,7 +38,7 @@ def command(data_dir: Path | None, since: datetime | None, **equal: str | None) 
 
     async def print_trail() -> None:
         async with (
-            open_database(url and url.get_secret_value(), folder) as database,
+            open_database(url.get_secret_value() if url else None, folder) as database,
             aclosing(read_trail(database, since, **equal)) as trail,
         ):
             async for record in trail:

@@ -38,6 +38,8 @@ class Client:
     async def request(
         self, method: str, path: str, body: Json | None = None, params: Json | None = None
     ) -> Any:
+        if self._http.is_closed:  # A run can hold a turn of an OpenCode that has since died.
+            raise Unreachable("OpenCode stopped during this run.")
         # ASCII, as half a surrogate pair from a model cannot be sent as UTF-8.
         content = None if body is None else json.dumps(body)
         headers = {"Content-Type": "application/json"}
