@@ -80,9 +80,8 @@ async def open_service(settings: Settings, projects: Sequence[Path] = ()) -> Asy
             private = listen("127.0.0.1", settings.tjwater_server_port)
             embedded = await enter(open_server(settings, projects, data_dir, private))
             server_url = embedded.url
-        store = await enter(
-            open_store(database_url and database_url.get_secret_value(), data_dir, seat.replica)
-        )
+        store_url = database_url.get_secret_value() if database_url else None
+        store = await enter(open_store(store_url, data_dir, seat.replica))
         parts = Parts(
             settings=settings,
             store=store,

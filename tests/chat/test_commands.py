@@ -40,6 +40,12 @@ def test_ask_prints_the_tools_own_summary_and_marks_what_is_unverified(tmp_path,
     assert "Unverified" in doubt and "99.5 m" in doubt and "25.93" not in doubt
 
 
+def test_a_direct_command_starts_no_local_model(tmp_path):
+    project = tiny_project(tmp_path)
+    asked = run(tmp_path, "ask", "--project", project, "/summary", AGENT_MODEL="absent.gguf")
+    assert (asked.returncode, "2 pipes" in asked.stdout) == (0, True), asked.stderr
+
+
 def test_call_runs_a_tool_with_no_model(tmp_path):
     project = ("--project", public_data("ltown"))
     result = json.loads(

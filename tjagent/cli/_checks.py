@@ -143,5 +143,5 @@ class Doctor:
     async def store(self) -> str:
         url, folder = self._settings.agent_database_url, self._settings.agent_data_dir
         await trio.Path(folder).mkdir(mode=0o700, parents=True, exist_ok=True)
-        async with open_store(url and url.get_secret_value(), folder) as store:
+        async with open_store(url.get_secret_value() if url else None, folder) as store:
             return f"{store.database.kind}, in this release's format"

@@ -69,7 +69,7 @@ class _Asking:
                 await _show_model_notice(target)
             else:
                 target = await stack.enter_async_context(
-                    private_service(self.settings, self.project)
+                    private_service(self._own_settings(), self.project)
                 )
             http = await stack.enter_async_context(target.http())
             terminal = Terminal(
@@ -78,6 +78,16 @@ class _Asking:
             if self.question is not None:
                 return await self._ask(terminal, self.question)
             return await self._converse(terminal)
+
+    def _own_settings(self) -> Settings:
+        """A direct command asks no model, so a local one is neither fetched nor started."""
+        from tjagent.localmodel import is_local  # Slow imports, which --url does not need.
+        from tjagent.tools.commands import as_command
+
+        if as_command(self.question or "") and is_local(self.settings):
+            unused = {"agent_model": "none", "agent_model_base_url": "http://127.0.0.1:0"}
+            return self.settings.model_copy(update=unused)
+        return self.settings
 
     async def _converse(self, terminal: Terminal) -> int:
         status = 0

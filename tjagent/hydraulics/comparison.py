@@ -46,8 +46,7 @@ class Comparison:
     def newly_under(self, limit_m: float) -> Mask:
         """For each node. A drop too small to notice does not count, nor does the solver's noise."""
         under = (self.pressures < limit_m - NOTICEABLE_M) & (self.base_pressures >= limit_m)
-        newly: Mask = under.any(0)
-        return newly
+        return np.asarray(under.any(0))
 
     def total(self, run: Results, amounts: Floats) -> float:
         """Of amounts that are each of the interval before their time."""

@@ -162,7 +162,8 @@ class Engine:
     def _withhold(self, node: int, restore: contextlib.ExitStack) -> None:
         for category in range(1, en.getnumdemands(self.handle, node + 1) + 1):
             where = self.handle, node + 1, category
-            restore.callback(en.setbasedemand, *where, en.getbasedemand(*where))
+            set_demand: Callable[..., object] = en.setbasedemand
+            restore.callback(set_demand, *where, en.getbasedemand(*where))
             en.setbasedemand(*where, 0)
 
     def _run_solver(self) -> None:
@@ -246,7 +247,7 @@ class Engine:
         return self.node_values(en.DEMAND, self.units.flow)
 
     def unmet_demands(self) -> Floats:
-        unmet = np.zeros(len(self.network.nodes))
+        unmet: Floats = np.zeros(len(self.network.nodes))
         if self.pressure_driven:
             unmet = self.node_values(en.DEMANDDEFICIT, self.units.flow)
         unmet[list(self._withheld)] = list(self._withheld.values())

@@ -71,7 +71,7 @@ def _named(network: Network, name: str, metric: str) -> list[int]:
     if name not in own:
         word = name.lower().replace(" ", "_").removesuffix("s") + "s"
         if word in ("alls", "links" if of_links else "nodes"):
-            return network.group(only).tolist() if only else list(range(len(own)))  # type: ignore[no-any-return]
+            return network.group(only).tolist() if only else list(range(len(own)))
         if word in groups and only in (None, word):
             return network.group(word).tolist()  # type: ignore[no-any-return]
         if word in (*groups, *other_groups) or name in other:
@@ -126,11 +126,9 @@ class Reading:
         flat = table.values.ravel().round(DECIMALS)
         matches = np.flatnonzero(_within(flat, query, unit))
         listed = _first(flat, matches, self._order, query.limit or most)
-        ends = matches[[flat[matches].argmin(), flat[matches].argmax()]] if len(matches) else []
-        *rows, lowest, highest = [
-            *self._rows(results, base, values, table, np.append(listed, ends).astype(np.intp)),
-            *([] if len(matches) else [None, None]),
-        ]
+        ends = matches[[flat[matches].argmin(), flat[matches].argmax()] if len(matches) else []]
+        rows = self._rows(results, base, values, table, np.append(listed, ends).astype(np.intp))
+        highest, lowest = (rows.pop(), rows.pop()) if len(matches) else (None, None)
         columns = np.zeros(len(self.elements) + 1, bool)  # The last stands for _ACROSS.
         columns[table.columns.flat[matches]] = True
         reached_s = min(self.last_s, int(results.seconds.max(initial=0)))
@@ -191,7 +189,7 @@ class Reading:
         elements = self.elements[columns]
         ids = network.link_ids(elements) if of_links else network.node_ids(elements)
         hours = results.hours[window]
-        before = base and self._base_values(base, values.shape, times, columns)
+        before = self._base_values(base, values.shape, times, columns) if base else None
         volumes = self._volumes(results, values)
         dry = None if static or of_links else results.cut_off[window]
         rows = []

@@ -85,7 +85,7 @@ class Shutdown:
 
     def harms(self, starts: Sequence[float], base: Results, stage: str) -> list[Harm]:
         """The least harmful first, and of equals the one with least demand."""
-        found = []
+        found: list[Harm] = []
         for number, start in enumerate(starts, 1):
             with within(f"{stage} {number} / {len(starts)}"):
                 found += filter(None, [self.harm(start, base)])

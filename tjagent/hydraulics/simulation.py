@@ -108,7 +108,8 @@ class _Recorder:
         self._rates = np.zeros(self.totals.shape[1])
         self._since = 0
         self._leaks = network.leaks or any(change.type == "leak" for change in scenario.changes)
-        self._unmet = self._leakage = np.zeros(nodes)
+        self._unmet: Floats = np.zeros(nodes)
+        self._leakage: Floats = np.zeros(nodes)
         self.count = 0
 
     def integrate(self, now: int) -> None:

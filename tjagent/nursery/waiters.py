@@ -27,7 +27,7 @@ def not_waited_for() -> Refusal:
 @attrs.define
 class _Waiter:
     request: ev.Event
-    expects: type[Reply]
+    expects: type
     reply: Reply | None = None
     replied: trio.Event = attrs.Factory(trio.Event)
 

@@ -38,8 +38,7 @@ async def load_models(client: Client, setup: Setup) -> dict[str, Model]:
     await client.listing("model")
     while not (plugins := await client.listing("plugin")):  # noqa: ASYNC110
         await trio.sleep(0.05)  # Empty until the directory has loaded, and no event says when.
-    state = next((plugin["state"] for plugin in plugins if plugin.get("id") == PLUGIN_ID), {})
-    if state.get("status") != "active":
+    if not any(p.get("id") == PLUGIN_ID and p["state"].get("status") == "active" for p in plugins):
         raise StartupError(f"OpenCode has not loaded the plugin {PLUGIN_ID}. {_REMEDY}")
 
     models = {}

@@ -14,7 +14,7 @@ import attrs
 from tjagent.protocol.base import Json
 from tjagent.protocol.events import Compacted, Reasoning, Token, Usage
 
-_STREAMED = {"text": Token, "reasoning": Reasoning}
+_STREAMED: dict[str, type[Token | Reasoning]] = {"text": Token, "reasoning": Reasoning}
 EVENT_TYPES = [
     f"session.{name}"
     for name in (

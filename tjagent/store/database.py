@@ -62,6 +62,7 @@ class Database:
                 finally:
                     self._commit_over = None
                     over.set()
+        assert change.result is not None
         value: T = change.result.unwrap()
         return value
 

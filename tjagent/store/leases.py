@@ -31,4 +31,5 @@ class Leases:
 
     async def url_of(self, replica: str) -> str | None:
         query = sa.select(leases.c.url).where(leases.c.replica == replica)
-        return await self._database.read(lambda db: db.scalar(query))
+        url: str | None = await self._database.read(lambda db: db.scalar(query))
+        return url

@@ -34,11 +34,11 @@ def check_controls(grid: Grid, network: Network) -> Iterator[Event]:
 
     gauges = _by_element(grid, "pressure") | _by_element(grid, "level")
     for control in network.controls:
-        link = network.links[control.link]
+        moved = network.links[control.link]
         gauge = None if control.node is None else gauges.get(network.nodes[control.node].id)
-        state = statuses.get(link.id) or (flows.get(link.id) if link.kind == "pump" else None)
-        if gauge and state and (link.kind == "pump" or control.setting in (0, 1)):
-            is_on = grid.column(state.id) if state.quantity == "status" else running[link.id]
+        state = statuses.get(moved.id) or (flows.get(moved.id) if moved.kind == "pump" else None)
+        if gauge and state and (moved.kind == "pump" or control.setting in (0, 1)):
+            is_on = grid.column(state.id) if state.quantity == "status" else running[moved.id]
             past = (grid.column(gauge.id) - control.value) * (1 if control.kind == "above" else -1)
             disobeys = (past > 0) & (is_on == (control.setting == 0))
             in_force = np.sum(grid.learning & (past > MIN_OVERSHOOT_M))

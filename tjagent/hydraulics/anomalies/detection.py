@@ -95,7 +95,7 @@ def detect(
         Event(kind="gap", check="own", start=first, end=last, device_ids=tuple(ids))
         for (first, last), ids in silent.items()
     ]
-    learnt = grid.times[grid.learning] if grid else ()
+    learnt = grid.times[grid.learning] if grid else np.empty(0, np.int64)
     return Detection(
         sorted(events, key=lambda event: (event.start, event.kind, event.device_ids)),
         (int(learnt[0]), int(learnt[-1])) if len(learnt) else None,

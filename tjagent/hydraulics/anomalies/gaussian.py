@@ -33,12 +33,12 @@ class Gaussian:
         centred = np.nan_to_num(values - self.mean)
         weight = np.tile(np.diag(self.precision), (len(values), 1))
         rows_of: dict[bytes, list[int]] = {}
-        for row in np.flatnonzero(missing.any(axis=1)):
+        for row in np.flatnonzero(missing.any(axis=1)).tolist():
             rows_of.setdefault(missing[row].tobytes(), []).append(row)
         for rows in rows_of.values():
             holes = np.flatnonzero(missing[rows[0]])
             gain = np.linalg.solve(self.precision[np.ix_(holes, holes)], self.precision[holes])
-            centred[np.ix_(rows, holes)] = -centred[rows] @ gain.T
+            centred[np.ix_(np.array(rows), holes)] = -centred[rows] @ gain.T
             weight[rows] -= np.sum(self.precision[holes] * gain, axis=0)
         return centred + self.mean, weight
 

@@ -34,7 +34,7 @@ def model_day(model: Model, signals: Signals, interval: int) -> Table:
     """What the model alone says of an ordinary day, as far as it solves."""
     stops = range(0, DAY + 1, interval)
     with _opened(model) as engine:
-        rows = []
+        rows: list[Floats] = []
         with contextlib.suppress(SolverStopped):
             rows += (signals.read(engine) for now in engine.steps(DAY, stops) if now in stops)
     return Table(
