@@ -14,14 +14,15 @@ from playwright.sync_api import Browser, expect
 
 from tests.support.environment import PUBLIC_DATA
 from tests.support.model import scripted_model
-from tests.support.stack import TINY_NETWORK, Stack, running_stack
+from tests.support.server import TWO_PIPES
+from tests.support.stack import Stack, running_stack
 from tests.workbench.desk import Desk, chromium, open_desk
 
 SHOWN_TARGET_SECONDS = 2
 FRAME_TARGET_MS = 34  # Two frames of a 60 Hz screen.
 VISITS = 5
 SCREEN = {"width": 1600, "height": 900}
-SMALL_NETWORK = TINY_NETWORK + "[COORDINATES]\nR1 0 0\nJ1 5 1\nJ2 9 7\n"
+SMALL_NETWORK = TWO_PIPES + "[COORDINATES]\nR1 0 0\nJ1 5 1\nJ2 9 7\n"
 
 # The search field appears with the network, whose canvas is painted in the next frame.
 WHEN_SHOWN = """window.shownAt = (async () => {

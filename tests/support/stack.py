@@ -13,6 +13,7 @@ import attrs
 import httpx
 
 from tests.support.model import API_KEY, ScriptedModel
+from tests.support.server import small_project
 from tjagent.embedded.accounts import open_accounts
 from tjagent.http import Lines
 from tjagent.service import open_service
@@ -20,20 +21,6 @@ from tjagent.settings import Settings
 
 CHAT = "/api/v1/agent/chat/"
 BROWSER = ["frontend-action@1", "agent-ui@1"]
-TINY_NETWORK = """\
-[JUNCTIONS]
-J1 10 5
-J2 12 5
-[RESERVOIRS]
-R1 60
-[PIPES]
-P1 R1 J1 500 200 120 0 Open
-P2 J1 J2 500 150 120 0 Open
-[OPTIONS]
-Units LPS
-[TIMES]
-Duration 24:00
-"""
 _users = itertools.count()
 
 
@@ -198,9 +185,7 @@ class Stack:
 
 
 def tiny_project(folder, name="tiny"):
-    path = folder / f"{name}.inp"
-    path.write_text(TINY_NETWORK)
-    return path
+    return small_project(folder, name)
 
 
 def model_settings(model):

@@ -7,7 +7,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from PIL import Image
 
-from tests.support.stack import TINY_NETWORK, running_stack, tiny_project
+from tests.support.server import TWO_PIPES
+from tests.support.stack import running_stack, tiny_project
 
 MARKUP_ID = "<img/src=x/onerror=alert(1)>"
 PLACES = "[COORDINATES]\nR1 117.20 39.10\nJ1 117.205 39.101\nJ2 117.21 39.10\n"
@@ -38,9 +39,9 @@ def tile_server():
 
 
 def other_service(folder, model, tile_host):
-    (marked := folder / "marked.inp").write_text((TINY_NETWORK + PLACES).replace("J2", MARKUP_ID))
+    (marked := folder / "marked.inp").write_text((TWO_PIPES + PLACES).replace("J2", MARKUP_ID))
     (on_earth := folder / "天津 东").mkdir()
-    (on_earth / "model.inp").write_text(TINY_NETWORK + PLACES)
+    (on_earth / "model.inp").write_text(TWO_PIPES + PLACES)
     (on_earth / "project.toml").write_text(
         'name = "East"\ncrs = "EPSG:4326"\n[display]\npressure = "MPa"\nflow = "m3/h"\n'
     )
