@@ -1,18 +1,31 @@
 """A project's card, its network as it is drawn, and the list of its stored analyses."""
 
+from contextlib import suppress
+
 import trio
 
-from tjagent.embedded.call import Call, handles, writes
+from tjagent.embedded.call import Call, Server, handles, writes
+from tjagent.embedded.projects.pool import JobFailed
 from tjagent.protocol.base import Empty
+from tjagent.protocol.errors import Refusal
 from tjagent.protocol.server import network, results
 from tjagent.protocol.server.project import PROJECT_CARD, ProjectCard
 
 _JOBS = "tjagent.embedded.projects"
+_CARD, _MAP = f"{_JOBS}.summary:card", f"{_JOBS}.geojson:network_map_json"
+
+
+async def prepare_first_visits(server: Server) -> None:
+    """Work out what the page asks for first, before anyone has opened it."""
+    for project in server.projects.values():
+        with suppress(Refusal, JobFailed):  # Whoever asks will be told.
+            for job in (_CARD, _MAP):
+                await project.remembered(job)
 
 
 @handles(PROJECT_CARD)
 async def project_card(call: Call, request: Empty) -> ProjectCard:
-    return await call.project.remembered(f"{_JOBS}.summary:card", progress=call.progress)
+    return await call.project.remembered(_CARD, progress=call.progress)
 
 
 @handles(network.NETWORK_SUMMARY)
@@ -37,7 +50,7 @@ async def model_settings(call: Call, request: Empty) -> network.ModelSettings:
 
 @writes(network.NETWORK_GEOJSON)
 async def geojson(call: Call, request: Empty) -> bytes:
-    return await call.project.remembered(f"{_JOBS}.geojson:network_map_json")
+    return await call.project.remembered(_MAP)
 
 
 @handles(results.ANALYSIS_RUNS)
