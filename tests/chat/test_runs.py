@@ -60,6 +60,12 @@ async def test_every_step_ends_and_parallel_and_failed_ones_are_kept(client, mod
     assert events.ending == "done"
 
 
+async def test_parallel_calls_are_announced_in_the_model_s_order(client, model):
+    ids = [f"call_{number}" for number in range(30)]
+    script = model.script([Call("todoread", id=id) for id in ids], "Done.")
+    assert [call["call_id"] for call in (await client.chat(script.message)).of("tool_call")] == ids
+
+
 async def test_a_call_id_that_the_session_has_used_gets_a_suffix(client, model):
     session_id = await client.new_session()
     ids = []

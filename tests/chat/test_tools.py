@@ -232,7 +232,7 @@ async def test_help_lists_every_command_and_a_wrong_one_says_what_to_do(client):
     listed = (await client.ok("GET", "commands"))["commands"]
     text = (await client.chat("/help")).text
     assert len(listed) > 10 and all(entry["usage"] in text for entry in listed)
-    assert "其他参数" in (await client.chat("／help", language="zh")).text
+    assert "任何参数" in (await client.chat("／help", language="zh")).text
     for message, code, hint in [
         ("/isolat P1", "unknown_command", "/isolate?"),
         ("/isolate", "invalid_arguments", "Usage: /isolate <pipe_id>"),

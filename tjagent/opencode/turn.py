@@ -89,8 +89,9 @@ class Turn:
         self._post, self._inbox = trio.open_memory_channel[Inbound](math.inf)
         self._ready: deque[Happening | ToolRequest | Stepping] = deque()
         self._requests: dict[CallKey, ToolRequest] = {}
-        self._early: dict[CallKey, ToolRequest] = {}
-        self._complete: set[CallKey] = set()
+        self._arrived: dict[CallKey, ToolRequest] = {}
+        self._due: deque[CallKey] = deque()  # Complete on the feed, in the model's order.
+        self._known: set[CallKey] = set()
         self._busy = False
         self._closed = False
 
@@ -158,9 +159,10 @@ class Turn:
                     self._take(STOPPED)
                 case "gap":
                     await self._mend()
-                case ToolRequest() if item.key not in self._complete:
-                    self._early[item.key] = item  # The bridge has overtaken the feed.
-                case ToolRequest() | Stepping():
+                case ToolRequest():
+                    self._arrived[item.key] = item
+                    self._release_calls()
+                case Stepping():
                     self._ready.append(item)
                 case _:
                     self._take(*self._translator.translate(item))
@@ -186,16 +188,27 @@ class Turn:
         for happening in happenings:
             match happening:
                 case CallComplete(key):
-                    self._complete.add(key)
-                    if key in self._early:
-                        self._ready.append(self._early.pop(key))
+                    if key not in self._known:
+                        self._known.add(key)
+                        self._due.append(key)
+                        self._release_calls()
                     continue
                 case CallRejected(key) if key in self._requests:
                     continue  # It reached us, so the run has its own result for it.
+                case CallRejected(key):
+                    self._known.add(key)
+                    if key in self._due:
+                        self._due.remove(key)
+                        self._release_calls()
                 case Finished() | Failed():
                     self._busy = False
                     self.succeeded = isinstance(happening, Finished)
             self._ready.append(happening)
+
+    def _release_calls(self) -> None:
+        """Bridge requests overtake the feed and each other, so the feed's order decides."""
+        while self._due and self._due[0] in self._arrived:
+            self._ready.append(self._arrived.pop(self._due.popleft()))
 
     async def _mend(self) -> None:
         # In this order, so that a turn which ends between the two shows its end in the messages.

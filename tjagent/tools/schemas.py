@@ -49,11 +49,11 @@ def parse_arguments(tool: AnyTool, arguments: Any) -> BaseModel:
     try:
         parsed: BaseModel = tool.arguments.model_validate(arguments)
     except ValidationError as error:
-        known = list(tool.arguments.model_fields)
-        unknown = (e["loc"][0] for e in error.errors() if e["type"] == "extra_forbidden")
+        shown = (tool.schema or {}).get("properties", {})
+        known = list(dict.fromkeys([*tool.arguments.model_fields, *shown]))
         hints = [
             f" Did you mean {json.dumps(nearest)} for {json.dumps(name)}?"
-            for name in map(str, unknown)
+            for name in list(arguments if isinstance(arguments, dict) else ())[:20]
             if name not in known
             for nearest in difflib.get_close_matches(name, known, n=1)
         ]
