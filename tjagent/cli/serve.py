@@ -27,6 +27,8 @@ def command(
     """
     settings = load_settings(agent_host=host, agent_port=port, agent_data_dir=data_dir)
     configure_logging(settings.agent_log_level)
+    # The store's threads give up the GIL at each query, and by default wait 5 ms to get it back.
+    sys.setswitchinterval(0.0005)
     sys.exit(trio.run(_serve, settings, projects))
 
 
