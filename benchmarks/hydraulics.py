@@ -24,7 +24,7 @@ from tjagent.embedded.server import open_server
 from tjagent.hydraulics.network import Network
 from tjagent.hydraulics.segments import Valve, ValveLayer
 from tjagent.hydraulics.toolkit import Buffer, FileUnits, opened
-from tjagent.serving import listen
+from tjagent.listening import listen
 from tjagent.settings import Settings
 from tjagent.tjwater import Credential, open_client
 from tjagent.tools.standalone import call_tool

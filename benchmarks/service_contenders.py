@@ -190,7 +190,7 @@ async def open_bare_opencode(folder: Path, model_url: str) -> AsyncIterator[Bare
         plugin=folder,
     )
     async with (
-        reach(setup, folder / "state") as address,
+        reach(setup, folder / "state", trio.Event()) as address,
         http_client(address.url, auth=("opencode", address.password), timeout=120) as http,
         trio.open_nursery() as nursery,
     ):

@@ -1,6 +1,5 @@
 """Runs a Quart-Trio app on Hypercorn, with cures for the faults of that pair."""
 
-import errno
 import json
 import logging
 import socket
@@ -20,35 +19,14 @@ from werkzeug.exceptions import HTTPException
 from tjagent.protocol.errors import (
     ErrorBody,
     Refusal,
-    StartupError,
     describe_invalid,
     invalid,
 )
 from tjagent.protocol.limits import MAX_JSON_BYTES, check_json
 from tjagent.tracing import trace_id_from
 
-STALLED_READER_SECONDS = 20
 Body = TypeVar("Body", bound=BaseModel)
 log = structlog.get_logger()
-
-
-def listen(host: str, port: int) -> socket.socket:
-    """Bind now, so that the port is known and a clash is reported before anything starts."""
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    try:
-        listener = socket.create_server((host, port), family=family, backlog=2048)
-    except OSError as error:
-        cause = "the port is in use" if error.errno == errno.EADDRINUSE else error.strerror
-        raise StartupError(f"Cannot listen on {host}:{port}: {cause}. Choose another.") from None
-    # Hypercorn shields its writes, so only the kernel can drop a reader that has stalled.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, STALLED_READER_SECONDS * 1000)
-    return listener
-
-
-def url_of(listener: socket.socket) -> str:
-    host, port = listener.getsockname()[:2]
-    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
 def new_app(name: str) -> QuartTrio:

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from tjagent.protocol.errors import Refusal
-from tjagent.store.notes import Skill
+from tjagent.protocol.notes import Skill
 from tjagent.tools import files, shell
 from tjagent.tools.schemas import parse_arguments
 

@@ -7,9 +7,10 @@ import trio
 
 from tjagent.protocol import events as ev
 from tjagent.protocol.errors import Refusal
+from tjagent.protocol.notes import Skill
 from tjagent.store import open_store
 from tjagent.store.journal import TAIL_EVENTS, RunLost
-from tjagent.store.notes import Notes, Skill
+from tjagent.store.notes import Notes
 from tjagent.store.sessions import Owner
 
 ANN = Owner("server", "ann", "town")

@@ -10,7 +10,7 @@ from tjagent.embedded.projects import models
 from tjagent.embedded.projects.snapshot import take_snapshot
 from tjagent.embedded.server import open_server
 from tjagent.http import http_client
-from tjagent.serving import listen
+from tjagent.listening import listen
 from tjagent.settings import Settings
 from tjagent.tjwater import Credential, ServerClient, open_client
 from tjagent.tools.standalone import call_tool

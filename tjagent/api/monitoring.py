@@ -13,7 +13,8 @@ from quart_trio import QuartTrio
 
 from tjagent import metrics
 from tjagent.api.routing import Api
-from tjagent.serving import listen, new_app, serve, url_of
+from tjagent.listening import listen, url_of
+from tjagent.serving import new_app, serve
 
 # Probes and the page's files would drown the rest.
 _ROUTINE = frozenset({"health", "page.static_file"})

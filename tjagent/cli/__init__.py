@@ -1,12 +1,12 @@
 """The commands: arguments and printing only. `tjagent NAME` is `command` in the module NAME."""
 
-import gc
 import importlib
 import pkgutil
 
 import click
 import dotenv
 
+from tjagent.cli import _collector
 from tjagent.protocol.errors import Refusal, StartupError, first_leaf
 
 
@@ -20,11 +20,9 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self.list_commands(ctx):
             return None
-        # What imports make lasts for ever. Walking it would slow the start, then stall streams.
-        gc.set_threshold(50_000)
+        _collector.hold_back()
         module = importlib.import_module(f"{__name__}.{cmd_name.replace('-', '_')}")
-        gc.freeze()
-        gc.set_threshold(5_000)
+        _collector.resume()
         command: click.Command = module.command
         return command
 

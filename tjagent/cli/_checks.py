@@ -9,10 +9,11 @@ import attrs
 import httpx
 import trio
 
-from tjagent import localmodel, service
+from tjagent import localmodel
 from tjagent.api.bridge import bridge_app
 from tjagent.embedded.server import open_server
 from tjagent.http import http_client
+from tjagent.listening import listen, url_of
 from tjagent.opencode.config import Endpoint, named_endpoint
 from tjagent.opencode.runtime import Runtime
 from tjagent.protocol.base import Empty
@@ -21,7 +22,8 @@ from tjagent.protocol.errors import StartupError
 from tjagent.protocol.server import operations
 from tjagent.protocol.server.project import VERIFY
 from tjagent.sandbox import chinese_font_advice, open_sandbox
-from tjagent.serving import listen, serve, url_of
+from tjagent.service.configuration import bridge_port, check_settings, opencode_setup
+from tjagent.serving import serve
 from tjagent.settings import Settings
 from tjagent.store import open_store
 from tjagent.tjwater import Credential, open_client
@@ -48,7 +50,7 @@ class Doctor:
         ]
 
     async def settings(self) -> str:
-        service.check_settings(self._settings)
+        check_settings(self._settings)
         return f"{self._settings.agent_env}, with data in {self._settings.agent_data_dir}"
 
     async def kernel(self) -> str:
@@ -70,12 +72,10 @@ class Doctor:
                 model=info, base_url="http://127.0.0.1:0", api_key="", context_tokens=8192
             )
         with (
-            listen("127.0.0.1", service.bridge_port(settings)) as bridge,
+            listen("127.0.0.1", bridge_port(settings)) as bridge,
             tempfile.TemporaryDirectory() as folder,
         ):
-            runtime = Runtime(
-                service.opencode_setup(settings, endpoint, url_of(bridge)), Path(folder)
-            )
+            runtime = Runtime(opencode_setup(settings, endpoint, url_of(bridge)), Path(folder))
             async with trio.open_nursery() as nursery:
                 await nursery.start(serve, bridge_app(runtime), bridge)
                 nursery.start_soon(runtime.supervise)

@@ -114,7 +114,7 @@ def own_credential(settings: Settings, server: "Server | None") -> Credential:
 
 @asynccontextmanager
 async def private_service(settings: Settings, project: Path | None) -> AsyncIterator[Target]:
-    from tjagent.service import open_service  # A second of imports, which --url does not need.
+    from tjagent.service import open_service  # Imports that --url does not need.
 
     with own_data_folder(settings) as folder:
         async with open_service(private(settings, folder), [project] if project else []) as service:

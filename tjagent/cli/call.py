@@ -17,8 +17,8 @@ from tjagent.cli._shared import (
     until_signal,
 )
 from tjagent.embedded.server import open_server
+from tjagent.listening import listen
 from tjagent.protocol.base import Json
-from tjagent.serving import listen
 from tjagent.settings import load_settings
 from tjagent.tjwater import open_client
 from tjagent.tools.standalone import call_tool

@@ -7,7 +7,7 @@ import click
 
 from tjagent.opencode.config import named_endpoint
 from tjagent.opencode.process import find_command
-from tjagent.service import bridge_port, check_settings, opencode_setup
+from tjagent.service.configuration import bridge_port, check_settings, opencode_setup
 from tjagent.settings import load_settings
 
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import click
 import trio
 
+from tjagent.cli import _collector
 from tjagent.cli._shared import data_dir_option, projects_option, until_signal
-from tjagent.embedded.routes.network import prepare_first_visits
 from tjagent.service import open_service
 from tjagent.settings import Settings, load_settings
 from tjagent.tracing import configure_logging
@@ -37,11 +37,13 @@ async def _serve(settings: Settings, projects: tuple[Path, ...]) -> int:
 
     async def work() -> int:
         nonlocal stop
+        _collector.hold_back()
         async with open_service(settings, projects) as service, trio.open_nursery() as nursery:
             address = settings.agent_public_url or service.url
             if service.embedded:
                 address += f"/#code={service.embedded.accounts.sign_in_code()}"
-                nursery.start_soon(prepare_first_visits, service.embedded)
+            nursery.start_soon(service.prepare_first_visits)
+            _collector.resume()
             stop = trio.Event()
             click.echo(f"tjagent is ready: {address}")
             await stop.wait()

@@ -14,7 +14,8 @@ from tjagent.embedded.projects import open_catalog
 from tjagent.embedded.tasks.anomalies import AnomalyWatch
 from tjagent.embedded.tasks.board import TaskBoard
 from tjagent.embedded.tasks.morning import raise_morning_reports
-from tjagent.serving import serve, url_of
+from tjagent.listening import url_of
+from tjagent.serving import serve
 from tjagent.settings import Settings
 
 

@@ -50,13 +50,14 @@ def work_folder(folder: Path) -> Path:
 
 
 @asynccontextmanager
-async def reach(setup: Setup, folder: Path) -> AsyncIterator[Address]:
+async def reach(setup: Setup, folder: Path, launched: trio.Event) -> AsyncIterator[Address]:
     """Start our own OpenCode or, in client mode, name the operator's. Raises StartupError."""
     settings = setup.settings
     if settings.opencode_mode == "client":
         assert settings.opencode_client_base_url and settings.opencode_client_password
         await trio.Path(work_folder(folder)).mkdir(parents=True, exist_ok=True)
         password = settings.opencode_client_password.get_secret_value()
+        launched.set()
         yield Address(settings.opencode_client_base_url, password)
         return
 
@@ -77,6 +78,7 @@ async def reach(setup: Setup, folder: Path) -> AsyncIterator[Address]:
             stderr=stderr,
             start_new_session=True,  # Ctrl-C is for us: runs must end before OpenCode does.
         )
+    launched.set()
     try:
         yield Address(await _announced_url(process, errors), password, process.wait)
     finally:

@@ -46,6 +46,7 @@ class Runtime:
         self.setup = setup
         self.version = ""
         self.models: dict[str, checks.Model] = {}
+        self.launched = trio.Event()
         self._folder = folder
         self._connection: _Connection | None = None
         self._ready = trio.Event()
@@ -112,7 +113,7 @@ class Runtime:
 
     async def _live(self) -> None:
         async with (
-            reach(self.setup, self._folder) as address,
+            reach(self.setup, self._folder, self.launched) as address,
             http_client(address.url, auth=("opencode", address.password), timeout=60) as http,
             trio.open_nursery() as nursery,
         ):

@@ -1,36 +1,18 @@
 """What the agent keeps between runs: a user's memory, a project's skills, a session's to-dos."""
 
-from typing import Literal
-
 import attrs
 import sqlalchemy as sa
 
 from tjagent.protocol.base import Json
 from tjagent.protocol.errors import Refusal, not_found
+from tjagent.protocol.notes import Memory, Scope, Skill
 from tjagent.store.database import Database
 from tjagent.store.sessions import Owner
 from tjagent.store.tables import memories, skills
 
-Scope = Literal["user", "project"]
-
 # Both go into every prompt, which is what bounds them.
 MAX_MEMORIES = 100
 MAX_SKILLS = 100
-
-
-@attrs.frozen
-class Memory:
-    id: int
-    scope: Scope
-    content: str
-
-
-@attrs.frozen
-class Skill:
-    name: str
-    description: str
-    instructions: str
-    scripts: dict[str, str] = attrs.Factory(dict)
 
 
 _MEMORIES = (

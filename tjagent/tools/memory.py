@@ -6,7 +6,7 @@ from pydantic import Field
 
 from tjagent.protocol.base import Arguments
 from tjagent.protocol.errors import Refusal, invalid
-from tjagent.store.notes import Scope
+from tjagent.protocol.notes import Scope
 from tjagent.tools.context import RunContext, say
 from tjagent.tools.definition import WITH_PERSON, Result, Tool
 

@@ -3,16 +3,19 @@
 import difflib
 import functools
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import attrs
 from pydantic import Field
 
 from tjagent.protocol.base import Arguments
 from tjagent.protocol.errors import Refusal, invalid, not_found
-from tjagent.store.notes import Notes, Skill
+from tjagent.protocol.notes import Skill
 from tjagent.tools.context import RunContext, say
 from tjagent.tools.definition import EVERYWHERE, Result, Tool
+
+if TYPE_CHECKING:
+    from tjagent.store.notes import Notes
 
 # Each becomes a folder's or a file's name in the sandbox.
 Name = Annotated[str, Field(pattern=r"^\w[\w.-]{0,59}$")]
@@ -36,7 +39,7 @@ def _built_in() -> dict[str, Skill]:
     return {name: Skill(name, about, steps) for name, (_, about, steps) in parts.items()}
 
 
-async def skills_in(notes: Notes) -> list[Skill]:
+async def skills_in(notes: "Notes") -> list[Skill]:
     """A project's own skill takes the place of a built-in one of its name."""
     return list((_built_in() | {skill.name: skill for skill in await notes.skills()}).values())
 

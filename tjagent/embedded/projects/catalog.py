@@ -27,7 +27,6 @@ async def open_catalog(paths: Sequence[Path], data_dir: Path) -> AsyncIterator[C
     """Those projects, or else the sample town. Raises StartupError for one that cannot load."""
     located = locate(paths or [sample.folder()], must_exist=bool(paths))
     async with open_pool() as pool:
-        await pool.warm_up()
         try:
             if not paths:
                 await _make_sample(pool)

@@ -60,10 +60,6 @@ class Pool:
     _places: trio.CapacityLimiter = attrs.Factory(lambda: trio.CapacityLimiter(MAX_WORKERS))
     _idle: list[_Worker] = attrs.Factory(list)  # The last was used last, and has the best caches.
 
-    async def warm_up(self) -> None:
-        """Start a worker, without waiting until it is ready."""
-        self._rest(await self._take())
-
     async def run(self, job: str, *arguments: object, progress: Progress | None = None) -> Any:
         """Call `module:function` in a worker. Raises its Refusal, or JobFailed."""
         message = framed(job, arguments)
