@@ -11,6 +11,7 @@ import trio
 
 from tjagent import localmodel
 from tjagent.api.bridge import bridge_app
+from tjagent.daemons import daemons
 from tjagent.embedded.server import open_server
 from tjagent.http import http_client
 from tjagent.listening import listen, url_of
@@ -76,11 +77,10 @@ class Doctor:
             tempfile.TemporaryDirectory() as folder,
         ):
             runtime = Runtime(opencode_setup(settings, endpoint, url_of(bridge)), Path(folder))
-            async with trio.open_nursery() as nursery:
+            async with daemons() as nursery:
                 await nursery.start(serve, bridge_app(runtime), bridge)
                 nursery.start_soon(runtime.supervise)
                 await runtime.wait_ready()
-                nursery.cancel_scope.cancel()
         return f"{runtime.version}, with the plugin and all {len(runtime.setup.tools)} tools"
 
     async def model(self) -> str:

@@ -8,6 +8,7 @@ import trio
 
 from tjagent.cli import _collector
 from tjagent.cli._shared import data_dir_option, projects_option, until_signal
+from tjagent.daemons import daemons
 from tjagent.service import open_service
 from tjagent.settings import Settings, load_settings
 from tjagent.tracing import configure_logging
@@ -38,7 +39,7 @@ async def _serve(settings: Settings, projects: tuple[Path, ...]) -> int:
     async def work() -> int:
         nonlocal stop
         _collector.hold_back()
-        async with open_service(settings, projects) as service, trio.open_nursery() as nursery:
+        async with open_service(settings, projects) as service, daemons() as nursery:
             address = settings.agent_public_url or service.url
             if service.embedded:
                 address += f"/#code={service.embedded.accounts.sign_in_code()}"
@@ -47,7 +48,6 @@ async def _serve(settings: Settings, projects: tuple[Path, ...]) -> int:
             stop = trio.Event()
             click.echo(f"tjagent is ready: {address}")
             await stop.wait()
-            nursery.cancel_scope.cancel()
         return 0
 
     def begin_draining(number: int) -> bool:

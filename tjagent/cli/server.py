@@ -7,6 +7,7 @@ import click
 import trio
 
 from tjagent.cli._shared import data_dir_option, projects_option
+from tjagent.daemons import daemons
 from tjagent.embedded.routes.network import prepare_first_visits
 from tjagent.embedded.server import open_server
 from tjagent.listening import listen
@@ -36,10 +37,9 @@ def command(projects: tuple[Path, ...], host: str, port: int | None, data_dir: P
 async def _serve(settings: Settings, projects: tuple[Path, ...], host: str, port: int) -> None:
     async with (
         open_server(settings, projects, settings.agent_data_dir, listen(host, port)) as server,
-        trio.open_nursery() as nursery,
+        daemons() as nursery,
     ):
         nursery.start_soon(prepare_first_visits, server)
         with trio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
             click.echo(f"The Server is at {server.url} with {', '.join(server.project_ids)}")
             await anext(signals)
-        nursery.cancel_scope.cancel()

@@ -7,6 +7,7 @@ import click
 import trio
 
 from tjagent.clients.worker import RUNS_AT_ONCE, GetToken, client_credentials, open_worker
+from tjagent.daemons import daemons
 from tjagent.protocol.errors import StartupError
 from tjagent.protocol.server.auth import TOKEN, AccessToken
 from tjagent.settings import Settings, load_settings
@@ -63,7 +64,6 @@ async def _work(url: str, get_token: GetToken, projects: list[str], runs: int) -
             await worker.requests(project)  # A wrong address, secret or project stops it here.
         with trio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
             click.echo(f"Working for {url} on {', '.join(projects)}")
-            async with trio.open_nursery() as nursery:
+            async with daemons() as nursery:
                 nursery.start_soon(worker.work, projects)
                 await anext(signals)
-                nursery.cancel_scope.cancel()

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import trio
 
+from tjagent.daemons import daemons
 from tjagent.embedded.accounts import open_accounts
 from tjagent.embedded.call import Server
 from tjagent.embedded.dispatch import build_app
@@ -25,7 +26,7 @@ async def open_server(
 ) -> AsyncIterator[Server]:
     """Serve those projects, or else the sample town, until the block ends. Raises StartupError."""
     with listener, open_accounts(data_dir) as accounts:
-        async with open_catalog(project_paths, data_dir) as catalog, trio.open_nursery() as nursery:
+        async with open_catalog(project_paths, data_dir) as catalog, daemons() as nursery:
             server = Server(
                 url=url_of(listener),
                 settings=settings,
@@ -37,7 +38,6 @@ async def open_server(
             nursery.start_soon(server.tasks.expire_leases)
             _start_task_sources(server, nursery)
             yield server
-            nursery.cancel_scope.cancel()
 
 
 def _start_task_sources(server: Server, nursery: trio.Nursery) -> None:

@@ -9,6 +9,7 @@ from pathlib import Path
 import attrs
 import trio
 
+from tjagent.daemons import daemons
 from tjagent.localmodel import child
 from tjagent.localmodel.catalogue import DEFAULT, DOWNLOADS, TINY, TINY_NOTICE, Download
 from tjagent.localmodel.model import LocalModel
@@ -32,7 +33,7 @@ def is_local(settings: Settings) -> bool:
 @contextlib.asynccontextmanager
 async def open_local_model(settings: Settings) -> AsyncIterator[LocalModel]:
     """Raises StartupError. Only where no model was named does the tiny one stand in."""
-    async with trio.open_nursery() as nursery:
+    async with daemons() as nursery:
         try:
             model = await _first_that_starts(nursery, settings)
         except StartupError as error:
@@ -41,7 +42,6 @@ async def open_local_model(settings: Settings) -> AsyncIterator[LocalModel]:
             if model.notice:
                 _tell(f"using {model.id}. {model.notice}")
             yield model
-            nursery.cancel_scope.cancel()
             return
     raise failure
 

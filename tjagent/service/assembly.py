@@ -15,6 +15,7 @@ from tjagent.api.monitoring import serve_metrics
 from tjagent.api.routing import Api
 from tjagent.attachments import open_images
 from tjagent.clients.worker import open_worker
+from tjagent.daemons import daemons
 from tjagent.embedded.call import Server
 from tjagent.embedded.routes.network import prepare_first_visits
 from tjagent.embedded.server import open_server
@@ -26,7 +27,7 @@ from tjagent.nursery.prompting import prefix_of_chats
 from tjagent.nursery.table import Runs
 from tjagent.protocol.errors import Refusal
 from tjagent.sandbox import Workspaces, open_sandbox
-from tjagent.service.groundwork import Groundwork, daemons
+from tjagent.service.groundwork import Groundwork
 from tjagent.serving import serve
 from tjagent.settings import Settings
 from tjagent.store import open_store

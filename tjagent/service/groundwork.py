@@ -9,6 +9,7 @@ import attrs
 import trio
 
 from tjagent import npm
+from tjagent.daemons import daemons
 from tjagent.datafolder import Seat, take_seat
 from tjagent.listening import listen, url_of
 from tjagent.localmodel import is_local, open_local_model
@@ -60,10 +61,3 @@ async def lay_groundwork(settings: Settings) -> AsyncIterator[Groundwork]:
             local_model=local,
             runtime=runtime,
         )
-
-
-@asynccontextmanager
-async def daemons() -> AsyncIterator[trio.Nursery]:
-    async with trio.open_nursery() as nursery:
-        yield nursery
-        nursery.cancel_scope.cancel()

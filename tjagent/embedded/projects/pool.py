@@ -18,6 +18,7 @@ from typing import Any
 import attrs
 import trio
 
+from tjagent.daemons import daemons
 from tjagent.embedded.projects.worker import LENGTH, framed
 from tjagent.protocol.errors import Refusal
 
@@ -94,9 +95,8 @@ class Pool:
 
 @contextlib.asynccontextmanager
 async def open_pool() -> AsyncIterator[Pool]:
-    async with trio.open_nursery() as nursery:
+    async with daemons() as nursery:
         yield Pool(nursery)
-        nursery.cancel_scope.cancel()
 
 
 async def _exchange(worker: _Worker, message: bytes, progress: Progress | None) -> tuple[str, Any]:
