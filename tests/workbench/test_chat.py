@@ -162,6 +162,7 @@ def test_sessions_are_listed_renamed_branched_and_deleted(desk):
     expect(rows).to_contain_text(["<b>夜班</b>"])
 
     desk.button("Branch").click()
+    expect(desk.answer).to_be_visible()  # Until the branch opens, its parent lies under the list.
     expect(desk.answer).to_have_text("The first answer.")
     desk.play("Only in the branch.")
     desk.button("Conversations").click()
@@ -172,3 +173,18 @@ def test_sessions_are_listed_renamed_branched_and_deleted(desk):
 
     rows.locator(".row-main").click()
     expect(desk.page.locator(".answer")).to_have_text(["The first answer."])
+
+
+def test_a_message_sent_while_its_conversation_loads_keeps_the_history(desk):
+    desk.play("The first answer.")
+    held = []
+    desk.page.route("**/chat/session/*", lambda route: held.append(route), times=1)
+    with desk.page.expect_request("**/chat/session/*"):
+        desk.page.reload()
+
+    desk.page.locator("#message").fill(desk.stack.model.script("The second answer.").message)
+    desk.button("Send").click()
+    expect(desk.button("Stop")).to_be_visible()
+    held[0].continue_()
+
+    expect(desk.page.locator(".answer")).to_have_text(["The first answer.", "The second answer."])

@@ -60,6 +60,7 @@ export class Conversation {
   async send({ text, images = [], files = [], model }) {
     this.sending.value = text;
     try {
+      await this.stored.ready(); // Following the new run would cut the loading of the history short.
       this.id.value ??= (await post(`${CHAT}/session`)).session_id;
       const paths = await Promise.all(files.map((file) => this.files.upload(file)));
       const attached = paths.map((path) => `\n${say("Attached: ", "附件：")}${path}`);
