@@ -137,6 +137,18 @@ def test_a_long_answer_opens_at_its_first_line_and_a_reader_is_not_pulled_away(d
     expect(desk.answer).to_be_in_viewport()
 
 
+def test_a_composer_that_shrinks_is_not_taken_for_the_reader_scrolling_up(desk):
+    desk.play("A line.\n\n" * 40)
+    desk.play("Short.")
+    desk.page.locator("#message").fill("/fire J100 15")
+    expect(desk.page.locator(".usage")).to_be_visible()
+    desk.page.evaluate("new Promise((done) => requestAnimationFrame(() => setTimeout(done)))")
+    desk.button("Send").click()
+
+    expect(desk.answer).to_contain_text("J100")
+    expect(desk.answer).to_be_in_viewport()
+
+
 def test_a_direct_command_is_picked_and_run_by_keyboard(desk):
     desk.page.locator("#message").press_sequentially("/hist")
     expect(desk.page.get_by_role("option")).to_contain_text(["/history"])

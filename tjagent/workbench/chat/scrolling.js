@@ -11,17 +11,21 @@ export function keepInSight(scroller, content) {
   /** @type {"answer" | "end" | null} */
   let following = "answer";
   let top = 0;
+  let height = 0;
 
   scroller.addEventListener("scroll", () => {
     const moved = scroller.scrollTop - top;
     const left = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight;
     top = scroller.scrollTop;
+    // The view also moves when it is resized, as by a composer that empties.
+    if (scroller.clientHeight !== height) return;
     if (moved > 1) following = left < NEAR_THE_END_PX ? "end" : null;
     // Content that shrinks also moves the view up, but leaves it at the very end.
     else if (moved < -1 && left > 1) following = null;
   });
 
   const resizing = new ResizeObserver(() => {
+    height = scroller.clientHeight;
     if (!following) return;
     scroller.scrollTop = place(scroller, content, following);
     top = scroller.scrollTop;
