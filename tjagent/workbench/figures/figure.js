@@ -13,6 +13,7 @@ import { toCsv } from "./csv.js";
 import "./plot.js";
 
 const LONGEST_UNWRAPPED = 20;
+const LONGEST_NARROW = 48;
 
 /** @typedef {Table | Metrics | Plot} Figure */
 
@@ -45,7 +46,10 @@ function tableView({ title, columns, rows }) {
   if (!rows.length) return html`<p class="figure-note">${say("No rows.", "没有数据。")}</p>`;
   const kinds = columns.map((_, i) => {
     if (rows.some((row) => typeof row[i] === "number")) return "number";
-    return rows.some((row) => String(row[i]).length > LONGEST_UNWRAPPED) ? "prose" : "";
+    const exceeds = (/** @type {number} */ most) =>
+      rows.some((row) => String(row[i]).length > most);
+    if (exceeds(LONGEST_NARROW)) return "prose wide";
+    return exceeds(LONGEST_UNWRAPPED) ? "prose" : "";
   });
   return html`<div class="table-frame" role="region" tabindex="0" aria-label=${title}>
     <table>
