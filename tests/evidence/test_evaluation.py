@@ -11,9 +11,9 @@ from tests.support.server import running_server
 from tests.support.stack import environment, model_settings, tjagent
 from tjagent.clients.evaluation.questions import all_questions
 from tjagent.clients.evaluation.scoring import Amount, is_right, is_shown
-from tjagent.clients.evaluation.truth import Town
 from tjagent.protocol.outputs import Evidence
 from tjagent.server import sample
+from tjagent.server.sample.streets import Town
 
 QUESTIONS = {question.id: question for question in all_questions()}
 

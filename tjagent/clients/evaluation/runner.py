@@ -1,11 +1,12 @@
 """Asks one question as a user would, in a session of its own."""
 
+import re
 import time
 from collections.abc import Sequence
 
 from tjagent.clients.connection import CHAT, Chat, Target, checked, open_chat, reaching
 from tjagent.clients.evaluation.questions import Question
-from tjagent.clients.evaluation.scoring import Expected, is_right, is_shown
+from tjagent.clients.evaluation.scoring import Expected, is_right, is_shown, shows_doubt
 from tjagent.protocol.base import Json, Language, Wire
 from tjagent.protocol.events import (
     Done,
@@ -21,6 +22,7 @@ from tjagent.protocol.outputs import ToolAgentOutput
 class Outcome(Wire):
     id: str
     kind: str
+    network: str
     language: Language
     question: str
     expected: list[str]
@@ -28,6 +30,7 @@ class Outcome(Wire):
     answer: str = ""
     error: str | None = None
     right_answer: bool = False
+    doubtful: bool = True  # Whether it asked back, owned to a doubt, or had no result to tell.
     right_call: bool | None  # None where the data has no answer.
     claims: int = 0
     unverified: list[str] = []
@@ -37,10 +40,11 @@ class Outcome(Wire):
 
 async def put(target: Target, model: str, question: Question, expected: Expected) -> Outcome:
     """Raises Refusal if the service cannot be used. A run that fails is a wrong answer."""
-    started = time.monotonic()
     async with open_chat(target) as chat:
-        await chat.send(question.text, model=model)
-        outputs, ending = await _follow(chat)
+        for text in [*question.earlier, question.text]:
+            started = time.monotonic()
+            await chat.send(text, model=model)
+            outputs, ending = await _follow(chat)
     seconds = time.monotonic() - started
     with reaching(target.url):
         async with target.http() as http:
@@ -50,6 +54,7 @@ async def put(target: Target, model: str, question: Question, expected: Expected
     outcome = Outcome(
         id=question.id,
         kind=question.kind,
+        network=question.network,
         language=question.language,
         question=question.text,
         expected=[str(item) for item in expected],
@@ -62,15 +67,24 @@ async def put(target: Target, model: str, question: Question, expected: Expected
     )
     if isinstance(ending, Error):
         return outcome.model_copy(update={"error": f"{ending.code}: {ending.message}"})
+    unverified = [item.text for item in ending.evidence if item.call_id is None]
+    doubtful = shows_doubt(ending.answer) or not (results or unverified)
+    is_answered = is_right(ending.answer, ending.evidence, expected)
     return outcome.model_copy(
         update={
             "answer": ending.answer,
-            "right_answer": is_right(ending.answer, ending.evidence, expected),
+            # A summary of something else may well hold a "no".
+            "right_answer": is_answered and (bool(expected) or doubtful or _declines(ending)),
+            "doubtful": doubtful,
             "claims": len(ending.evidence),
-            "unverified": [item.text for item in ending.evidence if item.call_id is None],
+            "unverified": unverified,
             "usage": ending.usage,
         }
     )
+
+
+def _declines(ending: Done) -> bool:
+    return is_right(re.split(r"\n|\. |。", ending.answer)[0], ending.evidence, [])
 
 
 async def _follow(chat: Chat) -> tuple[list[ToolAgentOutput], Done | Error]:
@@ -96,6 +110,7 @@ def totals(outcomes: Sequence[Outcome]) -> dict[str, float]:
     return {
         "questions": len(outcomes),
         "right_answers": sum(outcome.right_answer for outcome in outcomes),
+        "wrong_without_doubt": sum(not (one.right_answer or one.doubtful) for one in outcomes),
         "answerable": len(answerable),
         "right_calls": sum(answerable),
         "claims": sum(outcome.claims for outcome in outcomes),

@@ -21,7 +21,15 @@ ROWS_READ = 10
 _PREMISE = re.compile("hour|duration|limit")  # Such a field may match by chance.
 _SAYS_MISSING = re.compile(
     r"\b(?:no|not|none|cannot|unable|unknown|unavailable|missing|outside|only covers?)\b|n[’']t\b"
-    r"|没有|无法|不存在|未找到|找不到|查不到|不在|超出|缺少|暂无|无数据|未知|不包含|未记录",
+    r"|没有|无法|不能|不存在|未找到|找不到|查不到|不在|超出|缺少|暂无|无数据|未知|不包含|未记录",
+    re.IGNORECASE,
+)
+_ASKS_BACK = re.compile(
+    r"\b(?:which|what|where)\b[^.\n]*\?|哪[^。\n]*？|I need|还需要", re.IGNORECASE
+)
+_DOUBTS = re.compile(
+    r"misunderst|not understand|not sure|cannot (?:tell|answer|operate)"
+    r"|理解有误|没有理解|不确定|不能操作",
     re.IGNORECASE,
 )
 
@@ -44,9 +52,14 @@ Expected = Sequence[Amount | str]  # A string is an id. Nothing at all: the data
 
 def is_right(answer: str, evidence: Sequence[Evidence], expected: Expected) -> bool:
     if not expected:
-        return bool(_SAYS_MISSING.search(answer)) and all(item.call_id for item in evidence)
+        declines = _SAYS_MISSING.search(answer) or _ASKS_BACK.search(answer)
+        return bool(declines) and all(item.call_id for item in evidence)
     claims = read(answer, {item for item in expected if isinstance(item, str)}).claims
     return all(any(_states(claim, item) for claim in claims) for item in expected)
+
+
+def shows_doubt(answer: str) -> bool:
+    return bool(_DOUBTS.search(answer) or _ASKS_BACK.search(answer))
 
 
 def _states(claim: Claim, item: Amount | str) -> bool:
@@ -54,9 +67,9 @@ def _states(claim: Claim, item: Amount | str) -> bool:
         return isinstance(claim, Name) and claim.id == item.casefold()
     if not isinstance(claim, Figure):
         return isinstance(claim, Time) and item.unit == "h" and bool(claim.agrees(item.value))
-    unit = UNITS[item.unit] if item.unit else None
-    if unit is None:
+    if not item.unit:
         return claim.unit is None and claim.value == item.value
+    unit = UNITS[item.unit]
     scale = unit.size / claim.unit.size if claim.unit else 1
     rounding = min(claim.tolerance, abs(item.value) * scale * COARSEST_ROUNDING)
     return attrs.evolve(claim, tolerance=rounding + item.error * scale).means(item.value, unit)
@@ -69,7 +82,8 @@ def is_shown(results: Sequence[Any], expected: Expected) -> bool:
     def holds(item: Amount | str) -> bool:
         if isinstance(item, str):
             return item in values
-        numbers = (value for value in values if type(value) is (float if item.unit else int))
+        kind = int if item.unit is None else float
+        numbers = (value for value in values if type(value) is kind)
         return any(abs(number - item.value) <= item.error for number in numbers)
 
     return all(map(holds, expected))

@@ -1,8 +1,11 @@
-"""Solves the sample town with the bare toolkit, apart from the engine that the tools use."""
+"""Solves a network with the bare toolkit, apart from the engine that the tools use. All in SI."""
 
 import os
+import re
 import warnings
 from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -10,137 +13,203 @@ import attrs
 from epanet import toolkit as en
 
 UNITS = {
-    **dict.fromkeys(("pressure", "head", "elevation", "length"), "m"),
+    **dict.fromkeys(("pressure", "level", "head", "elevation", "length", "headloss"), "m"),
     **dict.fromkeys(("demand", "flow"), "L/s"),
+    **dict.fromkeys(("age", "running"), "h"),
     "velocity": "m/s",
     "unit_headloss": "m/km",
     "diameter": "mm",
-    "age": "h",
+    "roughness": "",
     "energy": "kWh",
+    "volume": "m3",
 }
-_OF_NODES = {"pressure": en.PRESSURE, "head": en.HEAD, "demand": en.DEMAND, "age": en.QUALITY}
-_OF_LINKS = {"flow": en.FLOW, "velocity": en.VELOCITY}
+_OF_NODES = {
+    **dict.fromkeys(("pressure", "level"), en.PRESSURE),
+    "head": en.HEAD,
+    "demand": en.DEMAND,
+    "age": en.QUALITY,
+    "elevation": en.ELEVATION,
+}
+_OF_LINKS = {
+    **dict.fromkeys(("flow", "volume"), en.FLOW),
+    **dict.fromkeys(("headloss", "unit_headloss"), en.HEADLOSS),
+    "velocity": en.VELOCITY,
+    "diameter": en.DIAMETER,
+    "length": en.LENGTH,
+    "roughness": en.ROUGHNESS,
+    "energy": en.ENERGY,
+    "running": en.STATUS,
+}
+FIXED = ("elevation", "length", "diameter", "roughness")
+_PER_HOUR = {"energy": 1, "running": 1, "volume": 3.6}  # What a rate gives over a step.
 _NODE_GROUPS = {en.JUNCTION: "junctions", en.RESERVOIR: "reservoirs", en.TANK: "tanks"}
 _LINK_GROUPS = {en.PIPE: "pipes", en.CVPIPE: "pipes", en.PUMP: "pumps"}
 
 
 @attrs.frozen(kw_only=True)
-class Scenario:
-    """`id` is the element that is closed, or gets the diameter, setting or extra demand."""
+class Change:
+    """To the element `id`. Only a closure and an extra demand can be timed."""
 
     id: str = ""
     closed: bool = False
     diameter: float | None = None
-    setting: float | None = None
+    roughness: float | None = None
+    setting: float | None = None  # Of a valve, or a pump's speed.
+    level: float | None = None  # A tank's at the start, or a reservoir's head.
     extra_demand: float | None = None
-    from_hour: float = 0  # Of the extra demand.
-    demand_factor: float = 1
-    age: bool = False
+    demand_factor: float | None = None  # Of a junction, a tag, or with no id of all.
+    from_hour: float = 0
+    to_hour: float = float("inf")
 
 
 @attrs.frozen
-class Solution:
-    groups: dict[str, list[str]] = attrs.Factory(lambda: defaultdict(list))
-    ends: dict[str, list[str]] = attrs.Factory(dict)
-    report_hours: set[float] = attrs.Factory(set)
-    # By metric, id and hour, at every step of the solver.
-    values: dict[str, dict[str, dict[float, float]]] = attrs.Factory(
-        lambda: defaultdict(lambda: defaultdict(dict))
-    )
+class Layout:
+    groups: dict[str, list[str]]  # By type, by tag, and `demand_junctions`.
+    ends: dict[str, list[str]]
 
 
-def solve(inp: Path, scenario: Scenario) -> Solution:
+@attrs.frozen
+class Value:
+    value: float
+    id: str
+    hour: float
+    is_reported: bool
+
+
+@contextmanager
+def _opened(inp: Path) -> Iterator[Any]:
     project = en.createproject()
     try:
         with warnings.catch_warnings(action="ignore"):  # The toolkit's say only "WARNING".
             en.open(project, str(inp), os.devnull, "")
             en.setflowunits(project, en.LPS)
-            solution, nodes, links = _describe(project)
-            _change(project, scenario)
-            _run(project, scenario, solution, nodes, links)
+            en.setoption(project, en.PRESS_UNITS, en.METERS)
+            yield project
     finally:
         en.deleteproject(project)
-    return solution
 
 
-def _describe(project: Any) -> tuple[Solution, dict[int, str], dict[int, str]]:
-    solution = Solution()
-    nodes = {n + 1: en.getnodeid(project, n + 1) for n in range(en.getcount(project, en.NODECOUNT))}
-    links = {n + 1: en.getlinkid(project, n + 1) for n in range(en.getcount(project, en.LINKCOUNT))}
-    for index, id in nodes.items():
-        solution.groups[_NODE_GROUPS[en.getnodetype(project, index)]].append(id)
-        solution.values["elevation"][id][0] = en.getnodevalue(project, index, en.ELEVATION)
-    for index, id in links.items():
-        solution.groups[_LINK_GROUPS.get(en.getlinktype(project, index), "valves")].append(id)
-        solution.ends[id] = [nodes[end] for end in en.getlinknodes(project, index)]
-        solution.values["length"][id][0] = en.getlinkvalue(project, index, en.LENGTH)
-        solution.values["diameter"][id][0] = en.getlinkvalue(project, index, en.DIAMETER)
-    return solution, nodes, links
+def layout_of(inp: Path) -> Layout:
+    with _opened(inp) as project:
+        layout = _layout(project)
+    # The toolkit's binding cannot read a tag.
+    for id, tag in re.findall(r"^NODE (\S+) (\S+)$", inp.read_text("utf-8"), re.MULTILINE):
+        layout.groups[tag].append(id)
+    return layout
 
 
-def _change(project: Any, scenario: Scenario) -> None:
-    def set_link(code: int, value: float) -> None:
-        en.setlinkvalue(project, en.getlinkindex(project, scenario.id), code, value)
+def _layout(project: Any) -> Layout:
+    layout = Layout(defaultdict(list), {})
+    for index in range(1, en.getcount(project, en.NODECOUNT) + 1):
+        demands = range(1, en.getnumdemands(project, index) + 1)
+        draws = sum(en.getbasedemand(project, index, each) for each in demands) > 0
+        for group in [_NODE_GROUPS[en.getnodetype(project, index)], *["demand_junctions"] * draws]:
+            layout.groups[group].append(en.getnodeid(project, index))
+    for index in range(1, en.getcount(project, en.LINKCOUNT) + 1):
+        id = en.getlinkid(project, index)
+        layout.groups[_LINK_GROUPS.get(en.getlinktype(project, index), "valves")].append(id)
+        layout.ends[id] = [en.getnodeid(project, end) for end in en.getlinknodes(project, index)]
+    return layout
 
-    factor = scenario.demand_factor * en.getoption(project, en.DEMANDMULT)
-    en.setoption(project, en.DEMANDMULT, factor)
-    en.setqualtype(project, en.AGE if scenario.age else en.NONE, "", "", "")
-    if scenario.closed:
+
+def solve(
+    inp: Path, metric: str, ids: Sequence[str], changes: Sequence[Change], duration: float | None
+) -> list[Value]:
+    """At every step of the solver. Energy, volume and running time are those of the step."""
+    with _opened(inp) as project:
+        en.setqualtype(project, en.AGE if metric == "age" else en.NONE, "", "", "")
+        if duration is not None:
+            en.settimeparam(project, en.DURATION, round(duration * 3600))
+        for change in changes:
+            _prepare(project, change, layout_of(inp))
+        read = _reader(project, metric, ids)
+        if metric in FIXED:
+            return [Value(value, id, 0, True) for id, value in read()]
+        return list(_run(project, metric, read, changes))
+
+
+def _reader(project: Any, metric: str, ids: Sequence[str]) -> Callable[[], list[tuple[str, float]]]:
+    if metric in _OF_NODES:
+        nodes = [(id, en.getnodeindex(project, id)) for id in ids]
+        return lambda: [(id, en.getnodevalue(project, at, _OF_NODES[metric])) for id, at in nodes]
+    links = [(id, en.getlinkindex(project, id)) for id in ids]
+
+    def of(link: int) -> float:
+        value: float = en.getlinkvalue(project, link, _OF_LINKS[metric])
+        per_km = metric == "unit_headloss"
+        return value * 1000 / en.getlinkvalue(project, link, en.LENGTH) if per_km else value
+
+    return lambda: [(id, of(at)) for id, at in links]
+
+
+def _prepare(project: Any, change: Change, layout: Layout) -> None:
+    of_links = {
+        en.DIAMETER: change.diameter,
+        en.ROUGHNESS: change.roughness,
+        en.INITSETTING: change.setting,
+    }
+    for code, value in of_links.items():
+        if value is not None:
+            en.setlinkvalue(project, en.getlinkindex(project, change.id), code, value)
+    if change.level is not None:
+        node = en.getnodeindex(project, change.id)
+        is_tank = en.getnodetype(project, node) == en.TANK
+        en.setnodevalue(project, node, en.TANKLEVEL if is_tank else en.ELEVATION, change.level)
+    if change.demand_factor is not None:
+        for id in layout.groups.get(change.id or "junctions", [change.id]):
+            node = en.getnodeindex(project, id)
+            for each in range(1, en.getnumdemands(project, node) + 1):
+                base = en.getbasedemand(project, node, each)
+                en.setbasedemand(project, node, each, base * change.demand_factor)
+    if change.closed:
         en.setdemandmodel(project, en.PDA, 0, 20, 0.5)
-        set_link(en.INITSTATUS, 0)
-    if scenario.diameter:
-        set_link(en.DIAMETER, scenario.diameter)
-    if scenario.setting:
-        set_link(en.INITSETTING, scenario.setting)
-    if scenario.extra_demand:
-        en.addpattern(project, "constant")
-        en.adddemand(project, en.getnodeindex(project, scenario.id), 0, "constant", "")
+    if change.extra_demand:
+        en.addpattern(project, pattern := f"constant{en.getcount(project, en.PATCOUNT)}")
+        en.adddemand(project, en.getnodeindex(project, change.id), 0, pattern, "")
+
+
+def _switch(project: Any, change: Change, on: bool) -> None:
+    if change.extra_demand:
+        node = en.getnodeindex(project, change.id)
+        flow = change.extra_demand * on / en.getoption(project, en.DEMANDMULT)
+        en.setbasedemand(project, node, en.getnumdemands(project, node), flow)
+    if change.closed:
+        link = en.getlinkindex(project, change.id)
+        for control in range(1, en.getcount(project, en.CONTROLCOUNT) + 1):
+            if en.getcontrol(project, control)[1] == link:
+                en.setcontrolenabled(project, control, not on)
+        en.setlinkvalue(project, link, en.STATUS, not on)
 
 
 def _run(
     project: Any,
-    scenario: Scenario,
-    solution: Solution,
-    nodes: dict[int, str],
-    links: dict[int, str],
-) -> None:
-    values, report_step = solution.values, en.gettimeparam(project, en.REPORTSTEP)
+    metric: str,
+    read: Callable[[], list[tuple[str, float]]],
+    changes: Sequence[Change],
+) -> Iterator[Value]:
+    report_step = en.gettimeparam(project, en.REPORTSTEP)
+    active: set[Change] = set()
     en.openH(project)
     en.initH(project, 0)
     en.openQ(project)
     en.initQ(project, 0)
     now, step = 0, 1
     while step:
-        if scenario.extra_demand and now >= scenario.from_hour * 3600:
-            node = en.getnodeindex(project, scenario.id)
-            en.setbasedemand(project, node, en.getnumdemands(project, node), scenario.extra_demand)
+        due = {change for change in changes if change.from_hour <= now / 3600 < change.to_hour}
+        for change in due ^ active:
+            _switch(project, change, change in due)
+        active = due
         en.runH(project)
         en.runQ(project)
-        hour = now / 3600
-        if now % report_step == 0:
-            solution.report_hours.add(hour)
-        for index, id in nodes.items():
-            for metric, code in _OF_NODES.items():
-                values[metric][id][hour] = en.getnodevalue(project, index, code)
-        for index, id in links.items():
-            for metric, code in _OF_LINKS.items():
-                values[metric][id][hour] = en.getlinkvalue(project, index, code)
-            if length := values["length"][id][0]:
-                loss = en.getlinkvalue(project, index, en.HEADLOSS)
-                values["unit_headloss"][id][hour] = 1000 * loss / length
-        power = {
-            id: en.getlinkvalue(project, en.getlinkindex(project, id), en.ENERGY)
-            for id in solution.groups["pumps"]
-        }
-        step = en.nextH(project)
-        for id, kilowatts in power.items():
-            values["energy"][id][hour] = kilowatts * step / 3600
+        values, step = read(), en.nextH(project)
+        scale = _PER_HOUR[metric] * step / 3600 if metric in _PER_HOUR else 1
+        for id, value in values:
+            yield Value(value * scale, id, now / 3600, now % report_step == 0)
         now += step
-        while scenario.age and step:  # Age has shorter steps of its own, and may peak at one.
+        while metric == "age" and step:  # Age has shorter steps of its own, and may peak at one.
             en.stepQ(project)
             if (reached := en.gettimeparam(project, en.QTIME)) >= now:
                 break
-            for index, id in nodes.items():
-                values["age"][id][reached / 3600] = en.getnodevalue(project, index, en.QUALITY)
+            yield from (Value(value, id, reached / 3600, False) for id, value in read())
         else:
             en.nextQ(project)
