@@ -1,10 +1,10 @@
 """Trains the adapter of `local/tiny`. Seeded; run again, it goes on from its last checkpoint."""
 
 import argparse
-import math
 import random
+import re
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import gguf
@@ -12,25 +12,24 @@ import torch
 from huggingface_hub import snapshot_download
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from training.examples import ROOT, examples
+from training.examples import ROOT, Example, examples
+from training.layers import ALPHA, RANK, Adapted
 
 BASE = "ibm-granite/granite-4.0-350m"
 ADAPTER = ROOT / "tjagent/localmodel/adapter.gguf"
-SEED, RANK, ALPHA, BATCH, RATE = 0, 16, 32, 8, 6e-4
+SEED, BATCH, RATE, WARM_UP = 0, 10, 5e-4, 25
 ADAPTED = ("q_proj", "k_proj", "v_proj", "o_proj", "input_linear", "output_linear")
 Tokens = tuple[list[int], list[int]]  # Of the prompt, and of the call.
 
 
-class Adapted(torch.nn.Module):
-    def __init__(self, base: torch.nn.Linear) -> None:
-        super().__init__()
-        self.base = base
-        self.down = torch.nn.Parameter(torch.empty(RANK, base.in_features))
-        self.up = torch.nn.Parameter(torch.zeros(base.out_features, RANK))
-        torch.nn.init.kaiming_uniform_(self.down, a=math.sqrt(5))
+def tokens_of(example: Example, encode: Callable[[str], list[int]]) -> Tokens:
+    """The prompt is that of `localmodel/interpreter.py`.
 
-    def forward(self, given: torch.Tensor) -> torch.Tensor:
-        return self.base(given) + (given @ self.down.T * (ALPHA / RANK)) @ self.up.T
+    A space is kept apart from the Chinese after it, which is then spelt as in the question.
+    """
+    pieces = re.split(r"(?<= )(?=[^ -~])", f" {example.call}\n")
+    prompt = encode(f"{example.previous}\nQ: {example.question}\nA:")
+    return prompt, [token for piece in pieces for token in encode(piece)]
 
 
 def batches(rows: list[Tokens]) -> Iterator[list[Tokens]]:
@@ -82,8 +81,9 @@ def write_adapter(model: torch.nn.Module, path: Path) -> None:
     writer.close()
 
 
-def train(count: int, most_steps: int, checkpoint: Path) -> None:
+def train(count: int, checkpoint: Path) -> None:
     torch.manual_seed(SEED)
+    torch.backends.quantized.engine = "onednn"
     folder = snapshot_download(BASE, allow_patterns=["*.json", "model.safetensors"])
     tokenizer = AutoTokenizer.from_pretrained(folder)
     model = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32).requires_grad_(False)
@@ -91,21 +91,18 @@ def train(count: int, most_steps: int, checkpoint: Path) -> None:
         for name in ADAPTED:
             if isinstance(base := getattr(module, name, None), torch.nn.Linear):
                 setattr(module, name, Adapted(base))
-    rows = [  # The prompt is that of `localmodel/interpreter.py`.
-        (tokenizer.encode(f"{e.previous}\nQ: {e.question}\nA:"), tokenizer.encode(f" {e.call}\n"))
-        for e in examples(count, SEED)
-    ]
+    rows = [tokens_of(example, tokenizer.encode) for example in examples(count, SEED)]
     known = torch.tensor(sorted({token for row in rows for part in row for token in part}))
     weights = {name: each for name, each in model.named_parameters() if each.requires_grad}
     optimiser = torch.optim.AdamW(weights.values(), RATE, (0.9, 0.98), weight_decay=0, fused=True)
-    steps, done = list(batches(rows))[:most_steps], 0
+    steps, done = list(batches(rows)), 0
     if checkpoint.exists():
         done, saved, state = torch.load(checkpoint)
         model.load_state_dict(saved, strict=False)
         optimiser.load_state_dict(state)
     began, losses = time.monotonic(), []
     for step, batch in enumerate(steps[done:], done + 1):
-        optimiser.param_groups[0]["lr"] = RATE * min(step / 15, 1, 2 * (1 - step / len(steps)))
+        optimiser.param_groups[0]["lr"] = RATE * min(step / WARM_UP, 1 - step / len(steps))
         (loss := loss_of(model, batch, known)).backward()
         torch.nn.utils.clip_grad_norm_(weights.values(), 1)
         optimiser.step()
@@ -122,9 +119,8 @@ def train(count: int, most_steps: int, checkpoint: Path) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--examples", type=int, default=6400)
-    parser.add_argument("--steps", type=int, default=620, help=f"of {BATCH} examples, at most")
+    parser.add_argument("--examples", type=int, default=12_000)
     parser.add_argument("--checkpoint", type=Path, default=ROOT / "build/adapter.pt")
     options = parser.parse_args()
     options.checkpoint.parent.mkdir(parents=True, exist_ok=True)
-    train(options.examples, options.steps, options.checkpoint)
+    train(options.examples, options.checkpoint)
