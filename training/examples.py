@@ -182,7 +182,9 @@ def _in_haste(text: str, chance: random.Random) -> str:
         if word in ("the", "a", "is") and chance.random() < 0.5:
             return ""
         if len(word) > 4 and at and chance.random() < 0.05:
-            return word[:at] + word[at + 1 : at + 2] + chance.choice(["", word[at]]) + word[at + 2 :]
+            return (
+                word[:at] + word[at + 1 : at + 2] + chance.choice(["", word[at]]) + word[at + 2 :]
+            )
         return word
 
     return re.sub("[a-z]+", typed, re.sub(r"[',.?:]", "", text.lower()))

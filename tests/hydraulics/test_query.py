@@ -137,7 +137,7 @@ def test_a_model_with_long_steps_keeps_them(project):
 def test_a_summary_of_many_times_names_each_element_once(project):
     tools = project(edited(patterns="1 1 3 2"))
     assert tools.command("/query flow below=11").summary == (
-        "Flow is below 11 L/s at 2 elements: P2, 5 L/s at hour 0; P1, 10 L/s at hour 0. "
+        "Flow is below 11 L/s at 2 links: P2, 5 L/s at hour 0; P1, 10 L/s at hour 0. "
         "This covers all pipes from hour 0 to hour 24."
     )
     assert (
@@ -151,7 +151,7 @@ def test_summaries_use_the_display_units_and_data_does_not(project):
     assert (result.summary, result.data["unit"]) == ("压力：J2，0.463 MPa（第 8 小时）。", "m")
     assert tools.command("/query flow P1 8").summary == "Flow: P1, 36 m³/h at hour 8."
     low = tools.command('/query pressure junctions 8 below="0.47 MPa"')
-    assert low.summary.startswith("Pressure is below 0.47 MPa at 1 element: J2, 0.463 MPa")
+    assert low.summary.startswith("Pressure is below 0.47 MPa at 1 node: J2, 0.463 MPa")
     (chart,) = tools.command("/query flow P1,P2").envelopes
     assert (chart.unit, [series.values[0] for series in chart.series]) == ("m³/h", [36, 18])
 

@@ -3,7 +3,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from tjagent.protocol.errors import Refusal
-from tjagent.scada.times import NO_TIME, parse_time, parse_time_of_day, read_stamp, time_text
+from tjagent.scada.times import NO_TIME, parse_span, parse_time_of_day, read_stamp, time_text
 
 SHANGHAI = ZoneInfo("Asia/Shanghai")
 
@@ -56,13 +56,13 @@ def test_other_text_is_no_time(cell):
     ],
 )
 def test_a_date_alone_ends_a_window_with_its_last_second(text, expected):
-    assert time_text(parse_time(text, SHANGHAI, end_of_day=True)) == expected
+    assert time_text(parse_span(text, SHANGHAI, "time", 2**31)[True]) == expected
 
 
 @pytest.mark.parametrize("text", ["03/04/2024", "soonish", "2024", "9999-01-01"])
 def test_a_request_must_write_the_year_first(text):
     with pytest.raises(Refusal, match=r"start: .* Write it as 2024-03-31 14:30"):
-        parse_time(text, SHANGHAI, "start")
+        parse_span(text, SHANGHAI, "start", 2**31)
 
 
 def test_times_of_day():

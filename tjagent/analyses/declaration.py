@@ -1,5 +1,6 @@
 """What a folder's `contract.py` declares, and the bases of its request and its result."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import attrs
@@ -10,7 +11,7 @@ from tjagent.protocol.commands import Command
 from tjagent.protocol.naming import Understood
 from tjagent.protocol.server import scopes
 from tjagent.protocol.server.operation import Operation, Request, Response
-from tjagent.protocol.units import UnitName
+from tjagent.protocol.units import UnitName, unit_in
 
 
 class Localized(Arguments):
@@ -19,6 +20,14 @@ class Localized(Arguments):
 
 class InUnits(Arguments):
     unit: UnitName | None = None  # Of the summary. The data stays in SI.
+
+    @property
+    def summary_unit(self) -> str | None:
+        """The one asked for, or else that of an amount in the question."""
+        return self.unit or next(filter(None, map(unit_in, self.amounts())), None)
+
+    def amounts(self) -> Sequence[float | str | None]:
+        return ()
 
 
 class OfTheModel(Localized):

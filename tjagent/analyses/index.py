@@ -3,11 +3,12 @@
 import bisect
 import functools
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import attrs
 
 from tjagent.analyses.element_properties.contract import ElementType
+from tjagent.analyses.matching import words_of
 from tjagent.hydraulics.network import Link, Network, Node, Point, unknown_id
 from tjagent.project.customers import Customer
 from tjagent.project.snapshot import Snapshot
@@ -28,6 +29,10 @@ class Entry:
     xy: Point | None
     node: int | None = None
     link: int | None = None
+
+    @property
+    def is_critical(self) -> bool:
+        return isinstance(self.item, Customer) and self.item.critical
 
     @property
     def description(self) -> str:
@@ -86,6 +91,24 @@ class Index:
 
     def attached(self, entry: Entry, kind: ElementType) -> list[Entry]:
         return [one for one in self._attached.get((entry.node, entry.link), []) if one.type == kind]
+
+    def mains_of(self, plant: Entry) -> list[Entry]:
+        """The links of a tank or a source, and then those that lie past its pumps."""
+        links = self.links_at(plant.node)
+        pumps = [each.item for each in links if isinstance(each.item, Link) and each.type == "pump"]
+        beyond = [each for pump in pumps for each in self.links_at(pump.end)]
+        return list(dict.fromkeys([*links, *beyond]))
+
+    def links_at(self, node: int | None) -> list[Entry]:
+        first, ids = len(self.network.nodes), [] if node is None else self._arms[node]
+        return [self.entries[first + self.network.link_at[id_]] for id_ in ids]
+
+    def in_other_language(self, said: str, names: Iterable[str]) -> list[str]:
+        """Those that the project's labels put beside it: "Riverside inlet 滨河区减压阀"."""
+        labels = [
+            set(words_of(text)) for each in self.entries for text in each.texts if said in text
+        ]
+        return [name for name in names if any(label >= set(words_of(name)) for label in labels)]
 
     def link_ids(self, entry: Entry) -> list[str]:
         """The link that it is or sits on, or else those that meet at its node."""

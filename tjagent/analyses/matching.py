@@ -9,22 +9,53 @@ Item = TypeVar("Item")
 
 _HAN = "\u4e00-\u9fff"
 _WORD = re.compile(rf"\d+|[{_HAN}]+|[^\W\d_{_HAN}]+")
-_FILLERS = frozenset(("the", "a", "no", "号", "at", "on", "of", "in", "by", "near", "outside", "s"))
-_BESIDE = re.compile("(?:门口|门前|旁边|附近|那边|对面|前面)$")
-_FULL = {"rd": "road", "st": "street", "ave": "avenue", "ln": "lane", "center": "centre"}
+_FILLERS = frozenset(
+    (
+        "the",
+        "a",
+        "our",
+        "no",
+        "号",
+        "at",
+        "on",
+        "of",
+        "in",
+        "by",
+        "near",
+        "outside",
+        "opposite",
+        "s",
+    )
+)
+_BESIDE = re.compile(
+    "(?:大?门口|门前|旁边|附近|那边|那儿|那里|这里|对面|前面|外面)的?(?:[那这][根段条])?(?:水?管[子道线]?)?$"
+    "|[那这][个台座块]|的"
+    r"|^(?:the )?(?:pipe|main|line) (?:feeding|serving|supplying|into|to|outside|at|by|near|on|in) "
+)
+_FULL = {
+    "rd": "road", "st": "street", "ave": "avenue", "ln": "lane", "center": "centre",
+    "works": "waterworks", "peoples": "people", "childrens": "children",
+}  # fmt: skip
+CRITICAL = re.compile(
+    r"(?:the |our )?(?:critical|key|sensitive|priority) (?:customer|user|account)s?"
+    "|(?:重要|重点|关键)(?:用户|单位)",
+    re.IGNORECASE,
+)
 # Another of these makes another place, and no typo.
 _TELLING = frozenset("东南西北上下大中小新老高低左右前后内外一二三四五六七八九十")
 _TELLING_WORDS = frozenset(("north", "south", "upper", "lower", "inlet", "outlet", "first"))
 _KINDS_OF_PLACE = (
     ("hospital", "医院"),
+    ("care home", "nursing home", "old people home", "养老院", "敬老院"),
+    ("middle school", "secondary school", "high school", "中学"),
+    ("primary school", "elementary school", "小学"),
+    ("fire station", "fire hall", "fire brigade", "消防站", "消防队"),
+    ("dialysis", "dialysis unit", "dialysis centre", "透析", "血透", "血透中心"),
     ("school", "学校", "小学", "中学"),
-    ("care home", "nursing home", "养老院", "敬老院"),
-    ("fire station", "消防站", "消防队"),
-    ("dialysis", "透析", "血透"),
     ("kindergarten", "nursery", "幼儿园"),
-    ("market", "菜市场", "市场"),
+    ("market", "菜市场", "农贸市场", "市场"),
     ("factory", "工厂"),
-    ("waterworks", "works", "treatment plant", "plant", "水厂"),
+    ("waterworks", "treatment plant", "plant", "水厂", "自来水厂", "出厂", "出厂水"),
     ("hotel", "宾馆", "酒店"),
     ("university", "大学"),
 )
@@ -40,8 +71,8 @@ def best_fits(said: str, texts: Iterable[tuple[str, Item]], *, whole: bool = Fal
     """The items whose texts fit best. A text may hold a name in both languages.
 
     In order: the same words; all that was said, and more; all of the text, within what was said;
-    one typo in a word; a kind of place under another name. Numbers must always agree. With
-    `whole`, only the first will do.
+    one typo in a word; a kind of place under another name; a Chinese name cut short. Numbers must
+    always agree. With `whole`, only the first will do.
     """
     if not (words := words_of(said)) or all(map(str.isdigit, words)):
         return []
@@ -63,6 +94,7 @@ def best_fits(said: str, texts: Iterable[tuple[str, Item]], *, whole: bool = Fal
         ),
         holds(_bounded(word, _with_a_typo(word)) for word in words),
         holds(_under_other_names(words)),
+        holds([r"[^ \d]{0,3}".join(spoken) if re.fullmatch(f"[{_HAN}]{{3,8}}", spoken) else "$^"]),
     ]
     for test in tests[: 1 if whole else None]:
         if found := [item for own, item in named if test(own)]:
@@ -105,8 +137,6 @@ def _with_a_typo(word: str) -> str:
 
 def _under_other_names(words: list[str]) -> list[str]:
     for names in _KINDS_OF_PLACE:
-        if (said := " ".join(words)) in names:
-            # A middle school is a school, but no primary school.
-            general = said not in ("小学", "中学")
-            return ["|".join(_bounded(name, name) for name in names if general or name == said)]
+        if " ".join(words) in names:  # The narrower kinds come first.
+            return ["|".join(_bounded(name, name) for name in names)]
     return ["$^"]

@@ -1,17 +1,35 @@
 """Clock times and dates as hours of a run."""
 
 import datetime as dt
+import re
 
 import attrs
 
 from tjagent.hydraulics.notes import Notes
-from tjagent.protocol.errors import BadValue, Invalid
+from tjagent.protocol.errors import Invalid
 from tjagent.protocol.server.scenarios import MAX_HOURS
+from tjagent.protocol.spoken import with_digits
 from tjagent.protocol.times import read_span
 from tjagent.protocol.units import parse_quantity
 
 WEEK_H = 168
+PEAK = re.compile("(?:the )?peak(?: hour| demand)?|最高时|(?:用水)?高峰[时期]?")
+END = re.compile("(?:the )?end|最后|结束时?")
+_ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh")
+_NTH_DAY = re.compile(
+    rf"(?:\b(?:on|of) )?(?:\bday (\w+)|(?:the )?({'|'.join(_ORDINALS)}) day)|第(.{{1,3}}?)[天日]"
+    "|头一?天|首日|^day$"
+)
+_MILITARY = re.compile(r"^([012]\d)([0-5]\d) ?hrs$")
+_MODEL_HOUR = r"(?:hours? ?|hr? ?|t ?= ?|第)"
 _FORMS = 'Give elapsed hours (8.5), a clock time ("08:30"), or a date ("2026-03-05 08:30").'
+
+
+@attrs.frozen
+class Hours:
+    first: float
+    last: float  # Later than the first for a range, a day or a part of one.
+    is_range: bool = False
 
 
 @attrs.frozen
@@ -40,41 +58,79 @@ class Clock:
         return round(weekday * 24 + clock_h - self.start_h, 9) % WEEK_H
 
     def hour(self, given: float | str, notes: Notes, after: float | None = None) -> float:
-        """Raises Refusal. Where a clock time or date was given, notes the hour that it took."""
+        """Of a period, its start. Raises Refusal."""
+        return self.span(given, notes, after).first
+
+    def span(self, given: float | str, notes: Notes, after: float | None = None) -> Hours:
+        """Raises Refusal. Where a time was given in words, notes the hours that it took."""
         try:
-            hour = parse_quantity(given, "h")
+            hours = Hours(hour := parse_quantity(_MILITARY.sub(r"\1:\2", str(given)), "h"), hour)
         except ValueError:
             try:
-                hour = self._read(str(given))
-                if after is not None:
-                    ahead = self.later(after)._read(str(given))
-                    hour = after + (ahead or 24)
-            except BadValue:
+                hours = self._read(str(given).strip().lower(), after)
+            except ValueError:
                 raise Invalid(
                     f"{given!r} is not a time. {_FORMS}",
                     f'{given!r} 不是时间。请给出模拟小时数（8.5）、钟点（"08:30"）'
                     '或日期（"2026-03-05 08:30"）。',
                 ) from None
             notes.assume(
-                f"{given} was taken as hour {round(hour, 3):g} of the run.",
-                f"{given} 按模拟的第 {round(hour, 3):g} 小时计。",
+                f"{given} was taken as hour {round(hours.first, 3):g} of the run.",
+                f"{given} 按模拟的第 {round(hours.first, 3):g} 小时计。",
             )
-        if not 0 <= hour <= MAX_HOURS:
+        if not 0 <= hours.first <= hours.last <= MAX_HOURS:
             raise Invalid(
                 f"An hour must lie between 0 and {MAX_HOURS}, and {given} does not.",
                 f"小时数须在 0 至 {MAX_HOURS} 之间，{given} 超出了范围。",
             )
-        return hour
+        return hours
 
     def period(
         self, first: float | str | None, last: float | str | None, notes: Notes
     ) -> tuple[float | None, float | None]:
-        """An end that is a clock time is the next such after the start, as in 22:00 to 02:00."""
-        start = None if first is None else self.hour(first, notes)
-        return start, None if last is None else self.hour(last, notes, after=start or 0)
+        """An end that is a clock time is the next such after the start, as in 22:00 to 02:00.
 
-    def _read(self, given: str) -> float:
+        The start may be the whole range, and the end may be "for 4 hours".
+        """
+        start = None if first is None else self.span(first, notes)
+        if last is None:
+            return start and start.first, start.last if start and start.is_range else None
+        return start and start.first, self.hour(last, notes, after=start.first if start else 0)
+
+    def _read(self, given: str, after: float | None) -> Hours:
+        day = _NTH_DAY.search(given)
+        if not day and (hours := _in_model_hours(given, after or 0)):
+            return hours
+        if day and not (given := _NTH_DAY.sub("", given).strip(" ,的")):
+            return Hours(first := 24.0 * _days_before(day), first + 24)
         span = read_span(given, dt.datetime.now(self.zone), ahead=True)
         start = span.start
         clock_h = start.hour + start.minute / 60 + start.second / 3600
-        return self._elapsed(clock_h, None if span.fixed_by == "clock" else start.weekday())
+        weekday = None if span.fixed_by == "clock" else start.weekday()
+        if day:
+            first = 24 * _days_before(day) + self._elapsed(clock_h, None)
+        elif after is None:
+            first = self._elapsed(clock_h, weekday)
+        else:
+            first = after + (self.later(after)._elapsed(clock_h, weekday) or 24)
+        return Hours(first, first + (span.end - start) / dt.timedelta(hours=1), span.includes_end)
+
+
+def _days_before(day: re.Match[str]) -> int:
+    return _ORDINALS.index(day[2]) if day[2] else int(with_digits(day[1] or day[3] or "1")) - 1
+
+
+def _in_model_hours(given: str, after: float) -> Hours | None:
+    """Such as "第10小时", "hours 3 to 12", "the first 24 hours" and "for 4 hours"."""
+    number = r"([\d.]+)(?:个?小时)?"
+    given = with_digits(given)
+    if found := re.fullmatch(rf"{_MODEL_HOUR}{number}", given):
+        return Hours(float(found[1]), float(found[1]))
+    mark = "(?:to|and|until|[-–到至])"
+    if found := re.fullmatch(rf"{_MODEL_HOUR}{number} ?{mark} ?{_MODEL_HOUR}?{number}", given):
+        return Hours(float(found[1]), float(found[2]), True)
+    if found := re.fullmatch(r"(?:(?:the )?first |[前头])([\d.]+.+)", given):
+        return Hours(0, parse_quantity(found[1], "h"), True)
+    if found := re.fullmatch(r"(?:for |持续)(.+)", given):
+        return Hours(last := after + parse_quantity(found[1], "h"), last)
+    return None

@@ -24,8 +24,8 @@ class HydrantTest:
     network_available_lps: float
 
 
-def hydrant_test(engine: Engine, node: int, flow_lps: float, least_m: float) -> HydrantTest:
-    """Of the instant that the engine has just solved, demand-driven."""
+def hydrant_test(engine: Engine, node: int, flow_lps: float | None, least_m: float) -> HydrantTest:
+    """Of the instant that the engine has just solved, demand-driven. No flow means all there is."""
     served = engine.network.group("demand_junctions")
     static, cut_off = engine.pressures(), engine.cut_off()
     others = served[(served != node) & ~cut_off[served]]
@@ -38,11 +38,11 @@ def hydrant_test(engine: Engine, node: int, flow_lps: float, least_m: float) -> 
             engine.solve()
             return engine.pressures()
 
-    residual = drawing(flow_lps)
     # A junction that is under the minimum anyway would otherwise allow no flow at all.
     kept = np.append(others[static[others] >= least_m], node)
-    available = _largest(lambda lps: drawing(lps)[node] >= least_m, flow_lps)
-    shared = _largest(lambda lps: drawing(lps)[kept].min() >= least_m, flow_lps)
+    available = _largest(lambda lps: drawing(lps)[node] >= least_m, flow_lps or 0)
+    shared = _largest(lambda lps: drawing(lps)[kept].min() >= least_m, flow_lps or 0)
+    residual = drawing(available if flow_lps is None else flow_lps)
     return HydrantTest(static, residual, others, available, min(shared, available))
 
 

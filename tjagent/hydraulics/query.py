@@ -22,12 +22,13 @@ from tjagent.protocol.server.scenarios import (
     QueryAnswer,
     Row,
 )
-from tjagent.protocol.units import parse_quantity
+from tjagent.protocol.units import parse_bound
 
 DECIMALS = 4
 RATES: Final = ("demand", "unmet_demand", "leakage", "flow")
 _TOTALS: Final = ("mean", "sum", "std")
 MAX_TIMED = 200  # The links whose hours open are added up.
+MAX_PLACED, MAX_PLACE_CHARS = 3, 80  # The first rows say where their elements are.
 _ACROSS = -1  # In place of a time or an element, for a value that is of them all.
 _USUAL_GROUPS: Final = {
     "pressure": "demand_junctions",
@@ -256,7 +257,9 @@ class Reading:
         for name in ("below", "above"):
             if (bound := getattr(self.query, name)) is not None:
                 try:
-                    bounds[name] = parse_quantity(bound, unit)
+                    number, is_included = parse_bound(bound, unit)
+                    slack = is_included * (1 if name == "below" else -1) / 10**DECIMALS / 2
+                    bounds[name] = round(number, DECIMALS) + slack
                 except ValueError as error:
                     raise Invalid(
                         f"query.{name}: {error}.", f"query.{name}：{chinese_of(error)}。"
@@ -351,6 +354,13 @@ class Reading:
                 else:
                     is_dry = dry[slice(None) if time == _ACROSS else time, elements[n]].all()
                 fields["cut_off"] = bool(is_dry) or None
+            if (
+                n < MAX_PLACED
+                and column != _ACROSS
+                and self._direction is not None
+                and len(self.elements) > 1
+            ):
+                fields["place"] = _place_of(network, int(elements[n]), of_links) or None
             if volumes is not None:
                 fields["volume_m3"] = rounded(volumes[column] if column >= 0 else volumes.sum())
             if not np.isnan(before[n]):
@@ -388,6 +398,14 @@ class Reading:
             return None
         volumes: Floats = np.diff(results.seconds[self._window(results)]) @ values[:-1] / 1000
         return volumes
+
+
+def _place_of(network: Network, at: int, is_link: bool) -> str:
+    """By the model's comments. A crossing has those of its pipes."""
+    if (own := (network.links if is_link else network.nodes)[at].comment) or is_link:
+        return own[:MAX_PLACE_CHARS]
+    streets = dict.fromkeys(network.links[link].comment for link in network.links_at(at))
+    return " / ".join(filter(None, streets))[:MAX_PLACE_CHARS]
 
 
 def _reduce(values: Floats, aggregate: str | None, per: str, ranking: Watch) -> _Table:

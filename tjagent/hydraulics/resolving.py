@@ -17,6 +17,7 @@ from tjagent.hydraulics.toolkit import setting_unit
 from tjagent.protocol.errors import Invalid, Refusal, chinese_of
 from tjagent.protocol.server import scenarios as kinds
 from tjagent.protocol.server.scenarios import Change
+from tjagent.protocol.spoken import rise_or_fall
 from tjagent.protocol.times import clock_hours
 from tjagent.protocol.units import parse_quantity
 
@@ -38,7 +39,7 @@ class Resolver:
         # New pipes come first, so that any other change may name them.
         for number, change in sorted(enumerate(changes), key=lambda c: c[1].type != "add_pipe"):
             try:
-                plain = self._resolve(network, self.with_hours(change))
+                plain = self._resolve(network, self.with_numbers(change))
             except Refusal as refusal:
                 where = f"changes.{number} ({change.type})"
                 raise Invalid(
@@ -48,14 +49,16 @@ class Resolver:
             resolved += plain
         return resolved
 
-    def with_hours(self, change: Change) -> Change:
+    def with_numbers(self, change: Change) -> Change:
+        """For its times, and for a step such as "down 5 m" from what the model has."""
         first, last = self.clock.period(change.from_hour, change.to_hour, self.notes)
         if last is not None and round((last - (first or 0)) * 3600) <= 0:
             raise Invalid(
                 "to_hour must be after from_hour. Leave it out for a lasting change.",
                 "to_hour 须晚于 from_hour。持续的改动可不填 to_hour。",
             )
-        return change.model_copy(update={"from_hour": first or None, "to_hour": last})
+        hours = {"from_hour": first or None, "to_hour": last}
+        return change.model_copy(update=hours | _after_a_step(self.network, change))
 
     def _resolve(self, network: Network, change: Change) -> list[Change]:
         update: dict[str, Any] = {}
@@ -261,6 +264,17 @@ def _quantity(value: float | str, unit: str, field: str) -> float:
         return parse_quantity(value, unit)
     except ValueError as error:
         raise Invalid(f"{field}: {error}.", f"{field}：{chinese_of(error)}。") from None
+
+
+def _after_a_step(network: Network, change: Change) -> dict[str, float | str]:
+    if isinstance(change, kinds.SourceHead) and (step := rise_or_fall(str(change.head_m))):
+        was = network.nodes[network.node(change.id, "reservoir")].elevation_m
+        return {"head_m": was + step[0] * _quantity(step[1], "m", "head_m")}
+    if isinstance(change, kinds.ValveSetting) and (step := rise_or_fall(str(change.setting))):
+        valve = network.links[network.link(change.id, "valve")]
+        setting = valve.setting + step[0] * _setting(network, change.id, step[1])
+        return {"setting": f"{setting:.6g} {setting_unit(valve.type)}".strip()}
+    return {}
 
 
 def _setting(network: Network, name: str, given: float | str) -> float:

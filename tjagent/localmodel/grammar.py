@@ -8,32 +8,39 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 
+from tjagent.localmodel.following import SAME
 from tjagent.localmodel.lines import NO_CALL, keys_of, parts_of, requests
 from tjagent.protocol.server.scenarios import LINK_GROUPS, NODE_GROUPS
 
-MAX_PARTS = 14
+MAX_PARTS = 16
 # A number, a word or any one character. A value begins and ends between these.
 _ATOM = re.compile(r"\d+(?:\.\d+)?|[A-Za-z]+|.")
 _FIXED = {
     "limit": "[1-9] [0-9]?",
-    "analysis_id": '"latest"',
+    "hour": '"peak" | "end" | "day"',
+    "below": '"0"',
+    **dict.fromkeys(("analysis_id", "initial_state"), '"latest"'),
     "time_of_day": '"night"',
     "value": '("up " | "down ") span | "2" | "0.5"',
+    "values": '("up " | "down ") span',
     **dict.fromkeys(("elements", "ids", "id", "device_ids", "text"), "group"),
 }
 
 
 def grammar_for(question: str, previous: str) -> str:
-    verbs = {verb: verb.replace("_", "-") for verb in requests()}
+    verbs = {verb: keys_of(verb) for verb in requests()}
+    if previous:
+        verbs[SAME] = keys_of(parts_of(previous)[0])
+    names = {verb: verb.replace("_", "-") for verb in verbs}
     rules = [
-        f'root ::= " " ({" | ".join([_one_of(NO_CALL), *verbs.values()])}) "\\n"',
+        f'root ::= " " ({" | ".join([_one_of(NO_CALL), *names.values()])}) "\\n"',
         f"group ::= {_one_of([*NODE_GROUPS, *LINK_GROUPS])}",
         *_stretches(question, [value for _, value in parts_of(previous)[1]]),
     ]
-    for verb, rule in verbs.items():
+    for verb, rule in names.items():
         parts = " | ".join(
             f'"{key} " ({_one_of(words) or " | ".join(filter(None, ["span", _FIXED.get(key)]))})'
-            for key, words in keys_of(verb).items()
+            for key, words in verbs[verb].items()
         )
         rules.append(f'{rule} ::= "{verb}"' + f' ("; " ({parts})){{0,{MAX_PARTS}}}' * bool(parts))
     return "\n".join(rules)

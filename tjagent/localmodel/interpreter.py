@@ -10,6 +10,7 @@ import trio
 from quart import Response, request
 
 from tjagent.localmodel import replies
+from tjagent.localmodel.following import whole_line
 from tjagent.localmodel.grammar import grammar_for
 from tjagent.localmodel.lines import NO_CALL, call_of, is_sound, parts_of
 from tjagent.protocol.base import Json, language_of
@@ -72,7 +73,7 @@ class Interpreter:
             found = (await self._llama.post("/completion", json=body)).raise_for_status().json()
         except httpx.HTTPError:
             raise Unavailable("The local model is not running.", "本地模型未在运行。") from None
-        line = str(found["content"]).strip()
+        line = whole_line(str(found["content"]).strip(), previous)
         is_whole = found["stop_type"] != "limit" and all(v != "?" for _, v in parts_of(line)[1])
         return line if is_whole and (line in NO_CALL or is_sound(line)) else "unclear"
 

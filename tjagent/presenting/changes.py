@@ -10,6 +10,23 @@ from tjagent.protocol.server import scenarios as kinds
 from tjagent.protocol.server.scenarios import Change
 
 LISTED_CHANGES = 12
+_VARIED = {
+    "close_link": ("the link that is closed", "关闭的管段"),
+    "open_link": ("the link that is opened", "开启的管段"),
+    "isolate": ("the pipe that is isolated", "隔离的管段"),
+    "add_pipe": ("the new pipe", "新建管道"),
+    "set_diameter": ("the diameter", "管径"),
+    "set_roughness": ("the roughness", "粗糙系数"),
+    "scale_demand": ("the factor of demand", "用水量倍数"),
+    "add_demand": ("the added demand", "新增用水量"),
+    "leak": ("the leak", "漏损"),
+    "pump_speed": ("the speed", "转速比"),
+    "valve_setting": ("the setting", "设定值"),
+    "tank_level": ("the starting level", "初始液位"),
+    "source_head": ("the head", "水头"),
+    "quality_source": ("the concentration", "投加浓度"),
+    "set_decay": ("the rate of decay", "衰减系数"),
+}
 
 
 def restated(context: Audience, changes: Sequence[Json]) -> str:
@@ -19,6 +36,12 @@ def restated(context: Audience, changes: Sequence[Json]) -> str:
     if more := len(changes) - len(listed):
         texts.append(say(context, f"and {more} more", f"另有 {more} 项"))
     return say(context, "; ", "；").join(texts)
+
+
+def varied(context: Audience, change: Json) -> str:
+    """Of a sweep, whose change lacks its number or its id."""
+    what = say(context, *_VARIED.get(change["type"], (change["type"],) * 2))
+    return say(context, "{}, {}", "{}，{}").format(what, change["id"]) if "id" in change else what
 
 
 def _when(context: Audience, change: Change) -> str:
@@ -42,13 +65,14 @@ def _what(context: Audience, change: Change) -> tuple[str, str]:
         case kinds.Isolate():
             return f"the segment of {name} isolated", f"隔离 {name} 所在管段"
         case kinds.AddPipe():
-            size, start, end = f"{change.diameter_mm:g} mm", change.from_node, change.to_node
+            size = shown(context, change.diameter_mm, "mm")
+            start, end = change.from_node, change.to_node
             return (
                 f"a new {size} pipe {name} between {start} and {end}",
                 f"在 {start} 与 {end} 之间新建 {size} 管道 {name}",
             )
         case kinds.SetDiameter():
-            return _set(name, "diameter", "管径", f"{change.diameter_mm:g} mm")
+            return _set(name, "diameter", "管径", shown(context, change.diameter_mm, "mm"))
         case kinds.SetRoughness():
             name = say(context, "all pipes", "全部管道") if name == "pipes" else name
             return _set(name, "roughness", "粗糙系数", f"{change.roughness:g}")
@@ -74,7 +98,7 @@ def _what(context: Audience, change: Change) -> tuple[str, str]:
         case kinds.TankLevel():
             return _set(name, "level", "液位", shown(context, change.level_m, "m"))
         case kinds.SourceHead():
-            return _set(name, "head", "水头", shown(context, change.head_m, "m"))
+            return _set(name, "head", "水头", shown(context, float(change.head_m), "m"))
         case kinds.QualitySource():
             dose = shown(context, change.concentration_mg_l, "mg/L")
             return f"a source of {dose} at {name}", f"在 {name} 投加至 {dose}"

@@ -1,14 +1,14 @@
 """A query's rows in words, and as a table or a chart."""
 
 from collections import defaultdict
+from typing import get_args
 
 import attrs
 
 from tjagent.presenting import tables, wording
 from tjagent.presenting.wording import Audience, say
-from tjagent.protocol import units
 from tjagent.protocol.envelopes import MAX_CHART_POINTS, Chart, Envelope, Series
-from tjagent.protocol.server.scenarios import STATIC_METRICS, Query, QueryAnswer, Row
+from tjagent.protocol.server.scenarios import STATIC_METRICS, LinkMetric, Query, QueryAnswer, Row
 
 LISTED_ROWS = 10
 MAX_CHART_SERIES = 24
@@ -29,6 +29,7 @@ _GROUPS = {
     "pipes": ("all pipes", "全部管道"),
     "pumps": ("all pumps", "全部水泵"),
 }
+_COUNTED = (("node", "个节点"), ("link", "条管段"))
 _OUTSIDE = {
     "demand_junctions": ("Among the junctions with no demand", "无用水量的节点中"),
     "pipes": ("Among the pumps and valves", "水泵和阀门中"),
@@ -126,7 +127,7 @@ class Told:
         period = wording.during(context, answer.from_hour, answer.to_hour)
         texts = [
             say(context, "{} is open for {}", "{} 开启 {}").format(
-                name, wording.shown(context, h, "h")
+                self._called(name), wording.shown(context, h, "h")
             )
             for name, h in hours.items()
         ]
@@ -138,14 +139,8 @@ class Told:
         return extreme or self.query.order is not None
 
     def _condition(self) -> str:
-        bounds = [
-            say(self.context, f"{side} {{}}", chinese).format(
-                self._value(units.parse_quantity(bound, self.answer.unit))
-            )
-            for side, chinese in (("above", "高于 {}"), ("below", "低于 {}"))
-            if (bound := getattr(self.query, side)) is not None
-        ]
-        return say(self.context, " and ", "且").join(bounds)
+        query, unit = self.query, self.answer.unit
+        return wording.band(self.context, query.above, query.below, unit, self._value)
 
     def _matches(self, condition: str) -> str:
         context, answer = self.context, self.answer
@@ -168,7 +163,8 @@ class Told:
             where = say(context, wording.counted(answer.count, "time"), f"{answer.count} 个时刻")
         else:
             count = answer.element_count
-            where = say(context, wording.counted(count, "element"), f"{count} 个元素")
+            english, chinese = _COUNTED[answer.metric in get_args(LinkMetric)]
+            where = say(context, wording.counted(count, english), f"{count} {chinese}")
         return say(
             context,
             f"{name.capitalize()} is {condition} at {where}: {self._rows(rows)}.",
@@ -186,7 +182,10 @@ class Told:
         volume = row.volume_m3
         text = self._value(row.value) if volume is None else wording.shown(context, volume, "m3")
         if row.id is not None:
-            text = say(context, f"{row.id}, {text}", f"{row.id}，{text}")
+            name = self._called(row.id)
+            if row.place:
+                name += say(context, f" ({row.place})", f"（{row.place}）")
+            text = say(context, f"{name}, {text}", f"{name}，{text}")
         remarks = [say(context, "cut off", "已断水")] if row.cut_off else []
         if row.base_value is not None and volume is None:
             before = self._value(row.base_value)
@@ -196,6 +195,13 @@ class Told:
         if remarks:
             text += say(context, f" ({', '.join(remarks)})", f"（{'，'.join(remarks)}）")
         return text.replace("）（", "，")
+
+    def _called(self, id: str) -> str:
+        metric = self.answer.metric
+        kind = "link" if metric in get_args(LinkMetric) else "node"
+        return wording.called(
+            self.context, id, {"level": "tank", "energy": "pump"}.get(metric, kind)
+        )
 
     def _value(self, value: float) -> str:
         is_state = self.query.aggregate in (None, "min", "max") and value in (0, 1)
@@ -230,7 +236,7 @@ class Told:
     def _chart(self) -> Chart | None:
         """Where the rows are whole series over time."""
         context, query, rows = self.context, self.query, self.answer.rows
-        is_series = query.per == "time" if query.aggregate else query.hour is None
+        is_series = query.per == "time" if query.aggregate else self.answer.to_hour is not None
         if not is_series or query.order or self._condition() or self.answer.count > len(rows):
             return None
         series: dict[str, dict[float, float]] = defaultdict(dict)

@@ -1,6 +1,6 @@
 """How the analyses' summaries put numbers, hours and lists, in the user's language and units."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Final, Protocol
 
 from tjagent.protocol import units
@@ -30,6 +30,7 @@ METRIC_NAMES: Final = {
 _QUALITY_NAMES: Final = {"h": ("water age", "水龄"), "%": ("traced share", "水源占比")}
 
 
+_CHINESE_KINDS: Final = {"node": "节点", "link": "管段", "tank": "水池", "pump": "水泵"}
 MAX_LINES = 12
 
 
@@ -106,3 +107,26 @@ def span(context: Audience, start: str, end: str) -> str:
 
 def minute(time: str | None) -> str:
     return (time or "")[:16]
+
+
+def band(
+    context: Audience,
+    above: float | str | None,
+    below: float | str | None,
+    unit: str,
+    show: Callable[[float], str],
+) -> str:
+    texts = []
+    for bound, strict, inclusive in (
+        (above, ("above", "高于"), ("at least", "不小于")),
+        (below, ("below", "低于"), ("at most", "不大于")),
+    ):
+        if bound is not None:
+            number, is_included = units.parse_bound(bound, unit)
+            texts.append(f"{say(context, *(inclusive if is_included else strict))} {show(number)}")
+    return say(context, " and ", "且").join(texts)
+
+
+def called(context: Audience, id: str, kind: str) -> str:
+    """A bare number says what it is the id of, or it would read as one more figure."""
+    return f"{say(context, kind, _CHINESE_KINDS[kind])} {id}" if id.isdigit() else id

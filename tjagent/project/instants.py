@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Iterator
 
 from tjagent.hydraulics.changes import seconds
+from tjagent.hydraulics.clock import PEAK
 from tjagent.hydraulics.diagnosis import stop_warning, watched_run
 from tjagent.hydraulics.engine import Engine, SolverStopped
 from tjagent.hydraulics.notes import Notes
@@ -27,12 +28,10 @@ def solved_at(
         with snapshot.model.open() as engine:
             if fixed_demands:
                 engine.drive_by_demand()
-            is_peak = given is None
-            hour = (
-                peak_s(engine, within_s) / 3600
-                if given is None
-                else snapshot.clock.hour(given, notes)
-            )
+            if is_peak := given is None or bool(PEAK.fullmatch(str(given))):
+                hour = peak_s(engine, within_s) / 3600
+            else:
+                hour = snapshot.clock.hour(given or 0, notes)
             try:
                 notes.warn_all(watched_run(engine, seconds(hour)))
             except SolverStopped as stop:

@@ -4,7 +4,9 @@ import attrs
 
 from tjagent.hydraulics.cautions import note_cautions
 from tjagent.hydraulics.changes import is_timed, seconds, with_new_pipes
+from tjagent.hydraulics.clock import END, PEAK
 from tjagent.hydraulics.notes import Notes
+from tjagent.hydraulics.peak import peak_s
 from tjagent.hydraulics.query import Reading, chosen_elements
 from tjagent.hydraulics.results import Results
 from tjagent.hydraulics.simulation import simulate
@@ -106,8 +108,15 @@ class Question:
         elements = chosen_elements(network, query, notes)
         clock = snapshot.clock.later(scenario.start_hour)
         whole = duration_of(snapshot, scenario)
-        if query.hour is not None:
-            first = last = clock.hour(query.hour, notes)
+        if END.fullmatch(str(query.hour)):
+            first = last = whole
+        elif PEAK.fullmatch(str(query.hour)):
+            with snapshot.model.open() as engine:
+                first = last = peak_s(engine, seconds(whole)) / 3600
+        elif query.hour is not None:
+            first, last, _ = attrs.astuple(clock.span(query.hour, notes))
+            if last > first:
+                query = query.model_copy(update={"hour": None, "from_hour": first, "to_hour": last})
         else:
             start, end = clock.period(query.from_hour, query.to_hour, notes)
             first = start or 0

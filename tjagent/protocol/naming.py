@@ -14,7 +14,7 @@ Kind = Literal[
     "segment",  # A link to isolate. Those that the same valves isolate count as one.
     "junction or pipe",
     "junction or tag",
-    "sensor",
+    "sensor", "zone",
 ]  # fmt: skip
 Model = TypeVar("Model", bound=BaseModel)
 

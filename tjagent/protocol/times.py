@@ -12,7 +12,7 @@ from datetime import date, datetime, time, timedelta, timezone
 import attrs
 
 from tjagent.protocol.errors import BadValue
-from tjagent.protocol.spoken import chinese_number
+from tjagent.protocol.spoken import WORD_NUMBERS, chinese_number
 
 WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 DAY = timedelta(days=1)
@@ -21,8 +21,9 @@ YEARS = range(1970, 2200)
 _MONTHS = [name.lower() for name in calendar.month_name[1:]]
 _MONTH = "|".join(f"{name[:3]}(?:{name[3:]})?" for name in _MONTHS) + "|sept"
 _WEEKDAY = "|".join(f"{name[:3]}(?:{name[3:]})?" for name in WEEKDAYS) + "|tues|thur|thurs"
-_NUMERAL = re.compile(r"(?<![周期拜])([零一二两三四五六七八九十]{1,3})(?=个?[点时分天日号月周小])")
-_COUNTS = ("a", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
+_NUMERAL = re.compile(
+    r"(?<![周期拜])([零一二两三四五六七八九十]{1,3})(?=个?[点时分天日号月周小钟])"
+)
 _CLOCK = re.compile(
     r"(?P<part>凌晨|半夜|清晨|早上|早晨|上午|中午|下午|傍晚|晚上|夜里|夜间)?\s*(?P<hour>\d{1,2})"
     r"(?:\s*[:点时]\s*(?P<minute>\d{1,2}|半)?[分钟整]?(?::?(?P<second>\d\d(?:\.\d+)?)秒?)?)?"
@@ -35,7 +36,9 @@ _DATES = [
     for pattern in (
         r"(?P<y>\d{4})\s*[-/.年]\s*(?P<m>\d{1,2})\s*[-/.月]\s*(?P<d>\d{1,2})[日号t]?",
         r"(?P<y>\d{4})(?P<m>\d\d)(?P<d>\d\d)(?!\d)t?",
-        r"(?P<m>\d{1,2})\s*月\s*(?P<d>\d{1,2})[日号]?(?![\d点时:])",
+        r"(?P<m>\d{1,2})\s*月\s*(?P<d>\d{1,2})[日号]?(?:(?<=[日号])|(?![\d点时:]))",
+        r"(?P<m>\d{1,2})[./](?P<d>1[3-9]|[23]\d|\d{1,2}(?=[日号]))[日号]?(?![\d./]| ?[ap]m)",
+        r"(?P<d>1[3-9]|[23]\d)/(?P<m>\d{1,2})(?:/(?P<y>\d{4}))?(?![\d/])",
         rf"(?P<d>\d{{1,2}})(?:st|nd|rd|th)? (?:of )?(?P<m>{_MONTH})\b(?:,? (?P<y>\d{{4}}))?",
         rf"(?P<m>{_MONTH})\.? (?P<d>\d{{1,2}})(?:st|nd|rd|th)?\b(?!:)(?:,? (?P<y>\d{{4}}))?",
     )
@@ -54,13 +57,45 @@ _SHORTHANDS = {
     "this afternoon": "today afternoon", "this evening": "today evening", "今晚": "今天晚上",
     "昨晚": "昨天夜里", "昨夜": "昨天夜里", "明晚": "明天晚上", "今早": "今天早上",
     "明早": "明天早上", "noon": "12:00", "midnight": "24:00", "正午": "12:00", "午夜": "24:00",
+    "midday": "12:00", "overnight": "night", "早高峰": "早上", "晚高峰": "晚上", "后半夜": "凌晨",
 }  # fmt: skip
 _SHORTHAND = re.compile("|".join(rf"(?<![a-z]){words}" for words in _SHORTHANDS))
+_NUMBER_WORD = "|".join(list(WORD_NUMBERS)[1:13])
+# Ways of speaking, each rewritten as the one that is read.
+_REWRITTEN = [
+    (re.compile(pattern), rewritten)
+    for pattern, rewritten in (
+        (r"^(?:(?:from|between|during|in|on|at|over|for|by|around|about) )+|^大?[从在约]", ""),
+        (r"(?:左右|前后|的时候|那会儿|期间|之间|[那当这]天|全天|这段时间| inclusive|-?ish)$", ""),
+        (r"(?<=[\dm]) ?(?:around|about) | (?:at )?(?:around|about) ", " "),
+        (r"\bthe (?=\d|(?:morning|afternoon|evening|night)$)(?<!in the )", ""),
+        (rf"\b(?:{_WEEKDAY}),? (?=\d+\w* (?:of )?(?:{_MONTH})\b|(?:{_MONTH}) \d|\d{{4}})", ""),
+        (r"(?<=[日号])\s*\(?(?:周|星期)[一二三四五六日天]\)?", ""),
+        (r"\bhalf (?:past )?(\d+)", r"\1:30"),
+        (r"\b(?:a )?quarter past (\d+)", r"\1:15"),
+        (r"\b(?:a )?quarter to (\d+)", lambda found: f"{int(found[1]) - 1}:45"),
+        (r"(?<![\d.])(\d{1,2})\.(\d\d)(?= ?[ap]\.?m)", r"\1:\2"),
+        (r"\b(\d\d)(\d\d) ?(?:hrs|hours|h)\b", r"\1:\2"),
+        (r"(?<=:\d\d) ?(?:hrs|h)\b|(?<=12 )12:00|(?<=点)[钟整]", ""),
+        (r"点1?一?刻", "点15"),
+        (r"(?<![今明昨傍])([早晚])(?=\d)", r"\1上"),
+        (r"中午(?!\s*\d)", "12:00"),
+        (r"(早上|晚上)\1", r"\1"),
+    )
+]
 # From which hour of the day to which. A night runs into the next day.
 _PARTS = {
     "morning": (6, 12), "早上": (6, 12), "早晨": (6, 12), "上午": (6, 12), "凌晨": (0, 6),
     "中午": (11, 14), "afternoon": (12, 18), "下午": (12, 18), "evening": (18, 24),
     "傍晚": (17, 20), "晚上": (18, 24), "night": (18, 30), "夜里": (18, 30), "夜间": (18, 30),
+}  # fmt: skip
+_OF_A_MONTH = {
+    "上旬": (0, 10), "中旬": (10, 20), "下旬": (20, 0), "last": (-7, 0), "最后1周": (-7, 0),
+    **{
+        name: (7 * week, 7 * week + 7)
+        for week, english in enumerate(("first", "second", "third", "fourth"))
+        for name in (english, f"第{week + 1}周")
+    },
 }  # fmt: skip
 _SHIFTS = {
     "last": -1, "previous": -1, "上": -1, "上个": -1, "this": 0, "本": 0, "这": 0, "这个": 0,
@@ -72,9 +107,9 @@ _LENGTHS = {
     "小时": DAY / 24, "day": DAY, "天": DAY, "week": 7 * DAY, "周": 7 * DAY, "星期": 7 * DAY,
     "month": 30 * DAY, "月": 30 * DAY,
 }  # fmt: skip
-_LENGTH = rf"(?P<count>\d+|{'|'.join(_COUNTS)})? ?个?(?P<unit>{'|'.join(_LENGTHS)})s?"
+_LENGTH = rf"(?P<count>\d+|an?)? ?个?(?P<unit>{'|'.join(_LENGTHS)})s?"
 _RANGE_MARK = re.compile(
-    r" (?:to|until|till|through|and|-) |[到至~–—]|(?<=[\d点m])-(?=\d{1,2}[: 点ap])"
+    r" (?:to|until|till|through|and|-) |[到至~–—]|(?<=[\d点半时日号mhdt])-(?=\d|[上下早晚中凌])"
 )
 
 
@@ -86,6 +121,7 @@ class Span:
     end: datetime
     # What fixes its day. With "clock" it is today's, and with "weekday" the nearest such day's.
     fixed_by: str = "date"
+    includes_end: bool = False  # Of a range up to a clock time.
 
 
 def read_span(text: str, now: datetime, *, ahead: bool = False) -> Span:
@@ -111,6 +147,10 @@ def is_time(text: str) -> bool:
         return False
 
 
+def names_a_month(text: str) -> bool:
+    return bool(re.search(rf"\d[月./]|\b(?:{_MONTH})\b", _plain(text)))
+
+
 def clock_hours(text: str) -> float:
     """Hours since midnight, of "08:30", "6 pm" or "下午三点半". Raises BadValue."""
     if (hours := _clock(_plain(text))) is None:
@@ -120,9 +160,12 @@ def clock_hours(text: str) -> float:
 
 def _plain(text: str) -> str:
     text = " ".join(unicodedata.normalize("NFKC", text).lower().split())
-    text = re.sub(r"^(?:(?:from|between|during|in|on|at|over|for) )+|^[从在]", "", text)
     text = _NUMERAL.sub(lambda found: str(chinese_number(found[1])), text)
-    return _SHORTHAND.sub(lambda found: _SHORTHANDS[found[0]], text)
+    text = re.sub(rf"\b(?:{_NUMBER_WORD})\b", lambda found: str(WORD_NUMBERS[found[0]]), text)
+    text = _SHORTHAND.sub(lambda found: _SHORTHANDS[found[0]], text)
+    for pattern, rewritten in _REWRITTEN:
+        text = pattern.sub(rewritten, text)
+    return text.strip()
 
 
 def _clock(text: str, part: str | None = None) -> float | None:
@@ -149,14 +192,16 @@ def _single(text: str, now: datetime, ahead: bool) -> Span | None:
         local = said.start.replace(tzinfo=zone).astimezone(now.tzinfo).replace(tzinfo=None)
         return Span(local, local)
     wall = now.replace(tzinfo=None, second=0, microsecond=0)
-    return _relative(text, wall) or _whole(text, wall, ahead) or _on_a_day(text, wall, ahead)
+    readers = (_whole, _part_of_a_month, _on_a_day)
+    return _relative(text, wall) or next(
+        filter(None, (r(text, wall, ahead) for r in readers)), None
+    )
 
 
 def _relative(text: str, now: datetime) -> Span | None:
     def length(found: re.Match[str]) -> timedelta:
-        count = found["count"] or "1"
-        times = int(count) if count.isdigit() else max(_COUNTS.index(count), 1)
-        return times * _LENGTHS[found["unit"]]
+        count = found["count"] or ""
+        return (int(count) if count.isdigit() else 1) * _LENGTHS[found["unit"]]
 
     if text in ("now", "right now", "现在", "目前", "当前"):
         return Span(now, now)
@@ -192,19 +237,39 @@ def _whole(text: str, now: datetime, ahead: bool) -> Span | None:
     return Span(first, following)
 
 
+def _part_of_a_month(text: str, now: datetime, ahead: bool) -> Span | None:
+    """A month's weeks are counted from its first day."""
+    if found := re.fullmatch(r"(?:the )?week (?:of|beginning|commencing|starting) (.+)", text):
+        day = _on_a_day(found[1], now, ahead)
+        return day and Span(day.start, day.start + 7 * DAY)
+    found = re.fullmatch(r"(?:the )?(?P<part>\w+) week (?:of|in) (?P<month>.+)", text)
+    found = found or re.fullmatch(r"(?P<month>.+月)份?的?(?P<part>[上中下]旬|第\d周|最后1周)", text)
+    month = found and found["part"] in _OF_A_MONTH and _whole(found["month"], now, ahead)
+    if not (found and month):
+        return None
+    first, last = _OF_A_MONTH[found["part"]]
+    start = (month.end if first < 0 else month.start) + first * DAY
+    return Span(start, month.start + last * DAY if last else month.end)
+
+
 def _on_a_day(text: str, now: datetime, ahead: bool) -> Span | None:
     day, rest, fixed_by = now.date(), text, "clock"
-    before, _, after = text.partition(" on ")
-    swapped = re.sub(r"^([\d: ]+(?:[ap]m)?) ([a-z].*)", r"\2 \1", f"{before} {after}".strip())
-    if named := _dated(text, day, ahead) or _dated(swapped, day, ahead):
+    # The day may come last: "6 pm on 3 March", "the evening of 3 March".
+    swapped = (
+        f"{text[gap.end() :]} {text[: gap.start()].removeprefix('the ')}"
+        for gap in re.finditer(",? (?:on |of )?", text)
+        if text[0].isdigit() or text[: gap.start()].removeprefix("the ") in _PARTS
+    )
+    if named := next(filter(None, (_dated(t, day, ahead) for t in (text, *swapped))), None):
         day, rest, fixed_by = named
     midnight = datetime.combine(day, time())
-    part = next((part for part in _PARTS if rest.strip(" ,的").startswith(part)), None)
-    rest = rest.strip(" ,的").removeprefix(part or "").strip().removeprefix("at ")
+    rest = re.sub("^(?:in the|at|from|between) |^从", "", rest.strip(" ,的"))
+    part = next((part for part in _PARTS if rest.startswith(part)), None)
+    rest = rest.removeprefix(part or "").strip().removeprefix("at ")
     if not rest:
         first, last = _PARTS[part] if part else (0, 24)
         whole = Span(midnight + first * DAY / 24, midnight + last * DAY / 24, fixed_by)
-        return whole if named else None
+        return whole if named or part else None
     if (hours := _clock(rest, part)) is None or (not named and not part and rest.isdigit()):
         return None
     hours += 24 * (part in ("night", "夜里", "夜间", "晚上") and hours < 5 and bool(named))
@@ -244,27 +309,58 @@ def _month(given: str) -> int:
 
 
 def _range(text: str, now: datetime, ahead: bool) -> Span | None:
-    """The end is read as seen from the start: "22:00 to 02:00", "3月1日到5日"."""
+    """Each end lends the other what it leaves out: "22:00 to 02:00", "3月1日到5日", "2-4 pm"."""
     if since := re.fullmatch(r"since (.*)|(.*)(?:以来|至今)", text):
         text = f"{since[1] or since[2]} to now"
-    for mark in _RANGE_MARK.finditer(text):
-        left, right = text[: mark.start()].strip(), text[mark.end() :].strip().removesuffix("之间")
-        if first := _single(left, now, ahead):
-            if day := re.fullmatch(r"(\d{1,2})[日号]", right):
-                right = f"{first.start:%Y-%m}-{day[1]}"
-            has_no_year = not re.search(r"\d{4}", right) and re.search(
-                rf"\d月|\b(?:{_MONTH})\b", right
-            )
-            from_start = first.start.replace(tzinfo=now.tzinfo)
-            last = _single(right, now, ahead)
-            if last and (has_no_year or last.fixed_by != "date"):
-                last = _single(right, from_start, True)
-            if last:
-                end = last.end
-                while last.fixed_by == "clock" and end <= first.start:
-                    # "下午2点到4点" does not say its half of the day again.
-                    is_bare = re.fullmatch(r"\d{1,2}点半?|[1-9]:\d\d", right) and end.hour < 12
-                    is_later_today = is_bare and end + DAY / 2 > first.start
-                    end += DAY / 2 if is_later_today else DAY
-                return Span(first.start, end, first.fixed_by)
+    undashed = re.sub(r"\d{4}-\d+(?:-\d+)?", lambda found: found[0].replace("-", "/"), text)
+    for mark in _RANGE_MARK.finditer(undashed):
+        left, right = text[: mark.start()].strip(), text[mark.end() :].strip()
+        first = _single(_completed(left, right), now, ahead)
+        if first and (span := _until(first, right, now, ahead)):
+            return span
     return None
+
+
+def _completed(left: str, right: str) -> str:
+    if not (bare := re.fullmatch(r"(.*?)(\d{1,2})(st|nd|rd|th|:\d\d)?", left)):
+        return left
+    if not bare[1] and (month := re.fullmatch(rf"\d\w* (?:of )?((?:{_MONTH})\b.*)", right)):
+        return left if ":" in left else f"{left} {month[1]}"
+    if not (end := _CLOCK.match(right)) or _DATES[0].fullmatch(left):
+        return left
+    if (half := end["half"]) and int(bare[2]) < 12 + (not bare[3]):
+        if int(bare[2]) % 12 > int(end["hour"]) % 12 and half[0] in "ap":
+            half = "am" if half[0] == "p" else "pm"
+        return f"{left} {half}"
+    return f"{left}点" if re.match(r"\d+[点时]", right) and not bare[3] else left
+
+
+def _until(first: Span, right: str, now: datetime, ahead: bool) -> Span | None:
+    day = re.fullmatch(r"(\d{1,2})(?:[日号]|st|nd|rd|th|$|(?=,? \d{4}))(?:,? (\d{4}))?(.*)", right)
+    is_hour = first.start == first.end and right.isdigit()
+    if day and first.fixed_by == "date" and not (is_hour or re.search(rf"\b(?:{_MONTH})\b", right)):
+        years = int(day[2] or first.start.year) - first.start.year
+        first = Span(*(end.replace(year=end.year + years) for end in (first.start, first.end)))
+        right = f"{first.start:%Y-%m}-{day[1]} {day[3]}".strip()
+    if not (last := _single(right, now, ahead)):
+        return None
+    if first.fixed_by == "clock" and last.fixed_by != "clock" and last.start.date() != now.date():
+        # "6 am to noon on 11 March"
+        start = datetime.combine(last.start, first.start.time())
+        return Span(start - DAY * (start >= last.end), last.end, last.fixed_by, True)
+    if year := re.search(rf"\b(?:{_MONTH})\b.*(\d{{4}})", right):  # "2 May to 6 June 2019"
+        years = min(int(year[1]) - first.start.year, 0)
+        first = Span(*(end.replace(year=end.year + years) for end in (first.start, first.end)))
+    has_no_year = not re.search(r"\d{4}", right) and re.search(rf"\d月|\b(?:{_MONTH})\b", right)
+    if has_no_year or last.fixed_by != "date":
+        last = _single(right, first.start.replace(tzinfo=now.tzinfo), True) or last
+    end = last.end
+    while last.fixed_by == "clock" and end <= first.start:
+        # "下午2点到4点" does not say its half of the day again.
+        is_bare = re.fullmatch(r"\d{1,2}[点时]半?|[1-9]:\d\d", right) and end.hour <= 12
+        end += DAY / 2 if is_bare and end + DAY / 2 > first.start else DAY
+    return (
+        Span(first.start, end, first.fixed_by, last.start == last.end)
+        if end > first.start
+        else None
+    )

@@ -34,7 +34,8 @@ UNITS: Final = {
         Unit("mm", "length", 0.001, ("毫米",)),
         Unit("cm", "length", 0.01, ("厘米",)),
         Unit("km", "length", 1000, ("公里", "千米")),
-        Unit("in", "length", FOOT_M / 12, ("inch", "inches", '"', "英寸")),
+        Unit("mi", "length", 5280 * FOOT_M, ("mile", "miles", "英里")),
+        Unit("in", "length", FOOT_M / 12, ("inch", "inches", '"', "英寸", "寸")),
         Unit("ft", "length", FOOT_M, ("foot", "feet", "英尺")),
         Unit("kPa", "length", 1 / KPA_PER_M, ("千帕",)),
         Unit("MPa", "length", 1000 / KPA_PER_M, ("兆帕",)),
@@ -57,12 +58,13 @@ UNITS: Final = {
         Unit("ft/s", "velocity", FOOT_M, ("fps",)),
         Unit("m/km", "gradient", 1, ("米/千米", "米/公里")),
         Unit("m3", "volume", 1, ("立方米", "吨")),
-        Unit("gal", "volume", GALLON_L / 1000, ("gallons",)),
-        Unit("L", "volume", 0.001, ("litres", "liters", "升")),
-        Unit("h", "time", 1, ("hr", "hrs", "hour", "hours", "小时")),
+        Unit("gal", "volume", GALLON_L / 1000, ("gallon", "gallons")),
+        Unit("L", "volume", 0.001, ("litre", "litres", "liter", "liters", "升")),
+        Unit("h", "time", 1, ("hr", "hrs", "hour", "hours", "小时", "钟头")),
         Unit("min", "time", 1 / 60, ("minute", "minutes", "分钟")),
         Unit("s", "time", 1 / 3600, ("second", "seconds", "秒")),
         Unit("d", "time", 24, ("day", "days", "天")),
+        Unit("wk", "time", 168, ("week", "weeks", "周", "星期")),
         Unit("kWh", "energy", 1, ("千瓦时",)),
         Unit("MWh", "energy", 1000),
         Unit("mg/L", "concentration", 1, ("毫克/升",)),
@@ -80,15 +82,15 @@ _QUANTITY = re.compile(r"(?:dn)?\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*(.
 def unit_named(text: str) -> Unit | None:
     """The unit, however it is spelt: "m³/h", "CMH" and "立方米/小时" are one."""
     plain = unicodedata.normalize("NFKC", text).lower()
-    plain = re.sub(r"[\s^]", "", plain)
+    plain = re.sub(r"[\s^]", "", re.sub(r" (?:an?|each) ", "/", plain))
+    plain = re.sub("^(?:cubicmet(?:re|er)s?|cubes|立方(?!米)|方)", "m3", plain)
     return _SPELT.get(plain) or _rate_named(plain)
 
 
 def _rate_named(plain: str) -> Unit | None:
     """As spoken: "litres per second", "方每小时"."""
-    plain = re.sub("cubicmet(?:re|er)s?|^方", "m3", plain)
     amount, _, time = re.sub("per|每", "/", plain).partition("/")
-    top, bottom = _SPELT.get(amount), _SPELT.get({"sec": "s", "时": "h"}.get(time, time))
+    top, bottom = _SPELT.get(amount), _SPELT.get({"sec": "s", "时": "h", "日": "d"}.get(time, time))
     if not (top and bottom and bottom.dimension == "time"):
         return None
     return _SPELT.get(f"{top.name}/{bottom.name}".lower())
@@ -113,14 +115,31 @@ def parse_quantity(value: float | str, unit: str) -> float:
     text = unicodedata.normalize("NFKC", value).strip()
     if not unit and (change := rise_or_fall(text.lower())):
         return 1 + change[0] * _share(change[1])
-    is_plain = with_digits(text.lower()) == text.lower()  # An error quotes a unit as written.
-    match = _QUANTITY.fullmatch(text if is_plain else with_digits(text.lower()))
+    spelt = with_digits(text.lower())
+    match = _QUANTITY.fullmatch(text if spelt == text.lower() else spelt)  # For an error to quote.
     if match is None or not math.isfinite(number := float(match[1])):
         raise BadValue(
             f"give a number{unit and f' in {unit}'}, or a number with its unit",
             f"请给出数值{unit and f'（单位 {unit}）'}，或带单位的数值",
         )
     return convert(number, match[2], unit if unit in UNITS else "") if match[2] else number
+
+
+def parse_bound(value: float | str, unit: str) -> tuple[float, bool]:
+    """With whether it is itself included, as in ">= 24 in". Raises ValueError."""
+    if not isinstance(value, str):
+        return value, False
+    rest = re.sub(r"^\s*(?:[≥≤]|[<>]=)", "", value)
+    return parse_quantity(rest, unit), rest != value
+
+
+def unit_in(amount: float | str | None) -> str | None:
+    """The unit of pressure or flow that an amount was given in, unless that is the metre."""
+    found = _QUANTITY.search(with_digits(str(amount).lower()))
+    unit = found and unit_named(found[2])
+    shown_in = (DisplayUnits.model_fields[name].annotation for name in ("pressure", "flow"))
+    is_shown = unit and any(unit.name in get_args(names) for names in shown_in)
+    return unit.name if unit and is_shown and unit.name not in ("m", "ft") else None
 
 
 def _share(text: str) -> float:
@@ -147,7 +166,7 @@ Ratio = Annotated[float, given_in("")]
 PRESSURE: Final = "pressure"
 
 
-_US_CUSTOMARY: Final = {"m": "ft", "mm": "in", "m/s": "ft/s", "m3": "gal"}
+_US_CUSTOMARY: Final = {"m": "ft", "mm": "in", "m/s": "ft/s", "m3": "gal", "km": "mi"}
 
 
 def asked_for(name: str, display: DisplayUnits) -> DisplayUnits:

@@ -13,7 +13,7 @@ from tjagent.project.tables import Finding
 from tjagent.protocol.errors import Invalid, Refusal, joined
 from tjagent.scada.devices import Device, draft_devices, read_devices
 from tjagent.scada.store import Store, open_store
-from tjagent.scada.times import moment, parse_time, time_text
+from tjagent.scada.times import moment, parse_span, time_text
 from tjagent.scada.zones import zone_terms
 
 DRAFT_NAME = "devices.draft.csv"
@@ -48,7 +48,11 @@ def tank_levels(snapshot: Snapshot, time: str) -> tuple[datetime, dict[str, floa
             *joined(("SCADA has no tank level.", "SCADA 中没有水池液位。"), *store.warnings),
             "no_scada",
         )
-    seconds = period[1] if time == "latest" else parse_time(time, snapshot.settings.zone)
+    seconds = (
+        period[1]
+        if time == "latest"
+        else parse_span(time, snapshot.settings.zone, "time", period[1])[0]
+    )
     levels = {}
     for series in (store.series(id_, cleaned=True) for id_ in ids):
         if not np.isnan(level := series.at(np.array([seconds]))[0]):

@@ -11,7 +11,7 @@ import unicodedata
 from datetime import UTC, date, datetime, timedelta, tzinfo
 
 from tjagent.protocol.errors import BadValue, Invalid
-from tjagent.protocol.times import clock_hours, read_span
+from tjagent.protocol.times import clock_hours, names_a_month, read_span
 from tjagent.scada.readings import DAY, HOUR, Gap
 
 NO_TIME = -(2**62)
@@ -35,6 +35,7 @@ _STAMP = re.compile(
     re.VERBOSE | re.ASCII,
 )
 _COMPACT = re.compile(r"((?:19|20)\d\d)(\d\d)(\d\d)(?:[t ]?(\d\d)(?::?(\d\d)(?::?(\d\d))?)?)?(z?)")
+_LONG_PAST = timedelta(days=180)
 
 
 def moment(seconds: int) -> datetime:
@@ -61,19 +62,16 @@ def read_stamp(cell: str, zone: tzinfo) -> Stamp:
     return seconds, seconds, seconds
 
 
-def parse_time(text: str, zone: tzinfo, name: str = "time", *, end_of_day: bool = False) -> int:
-    """A request's time. `end_of_day` takes a day or a longer span for its last second.
+def parse_span(text: str, zone: tzinfo, name: str, newest: int) -> tuple[int, int]:
+    """A request's time: its first and last second. Raises Refusal.
 
-    Raises Refusal.
+    Where the `newest` reading is long past, a date with no year is in the readings' last year.
     """
-    first, last = parse_span(text, zone, name)
-    return last if end_of_day else first
-
-
-def parse_span(text: str, zone: tzinfo, name: str = "time") -> tuple[int, int]:
-    """Its first and last second. Raises Refusal."""
+    now = datetime.now(zone)
+    if names_a_month(text) and now.replace(tzinfo=None) - moment(newest) > _LONG_PAST:
+        now = moment(newest + 7 * DAY).replace(tzinfo=zone)
     try:
-        span = read_span(text, datetime.now(zone))
+        span = read_span(text, now)
     except BadValue as fault:
         # As a file's stamp, such as a Unix time, unless the order of its date is open.
         if re.match(r"\d{8}", text) and (seconds := read_stamp(text, zone)[0]) != NO_TIME:
@@ -83,7 +81,7 @@ def parse_span(text: str, zone: tzinfo, name: str = "time") -> tuple[int, int]:
             f"{name}：{fault.chinese}。请写作 2024-03-31 14:30、昨天或上周。",
         ) from None
     first, end = (round((each - _EPOCH).total_seconds()) for each in (span.start, span.end))
-    return first, max(first, end - 1)
+    return first, max(first, end - (not span.includes_end))
 
 
 def parse_time_of_day(text: str) -> tuple[int, int]:
@@ -92,11 +90,15 @@ def parse_time_of_day(text: str) -> tuple[int, int]:
     02:00-04:00 is two hours, while 02:00-03:55 names its last reading: both mean the same.
     """
     with contextlib.suppress(BadValue):
-        clocks = re.split(r"\s*(?:[-–~～至到]|to)\s*", text, maxsplit=1)
-        start, *ends = (round(clock_hours(clock) * 60) * 60 for clock in clocks)
-        end = ends[0] if ends else start + 60
-        if start < DAY and end <= DAY and start != end:
-            return start, end + bool(ends and (end - start) % HOUR)
+        midnight = datetime(2001, 1, 1)
+        with contextlib.suppress(BadValue):
+            start = round(clock_hours(text) * 60) * 60
+            return start % DAY, start % DAY + 60
+        plain = re.sub(r"^(\d+)\s*(?:[-–~～至到]|to)\s*(\d+)$", r"\1:00-\2:00", text.strip())
+        span = read_span(plain, midnight.replace(tzinfo=UTC))
+        start, end = (round((each - midnight).total_seconds()) for each in (span.start, span.end))
+        if span.fixed_by == "clock" and 0 < end - start < DAY + (start == 0):
+            return start % DAY, (end - 1) % DAY + 1 + bool((end - start) % HOUR)
     raise Invalid(
         f"time_of_day: {text!r} is not like 02:00-04:00, 08:00 or night.",
         f"time_of_day：{text!r} 应形如 02:00-04:00、08:00 或 night。",

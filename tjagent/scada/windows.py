@@ -10,17 +10,19 @@ from tjagent.protocol.base import Language, Text
 from tjagent.protocol.errors import Invalid, joined
 from tjagent.scada.readings import Floats, Ints
 from tjagent.scada.store import Store
-from tjagent.scada.times import parse_span, parse_time, time_text
+from tjagent.scada.times import parse_span, time_text
 
 
 def read_window(
     start: str | None, end: str | None, zone: tzinfo, period: tuple[int, int], span: int | None
 ) -> tuple[int, int]:
     """By default it ends with the period, and lasts `span`, or else begins with the period."""
-    first, until = parse_span(start, zone, "start") if start else (None, None)
+    first, until = parse_span(start, zone, "start", period[1]) if start else (None, None)
     if start and first != until and not re.fullmatch(r"\d{8}|\d{4}\D\d+\D\d+日?", start.strip()):
         end = end or start  # "Last week" is a whole period. A plain date is only where one begins.
-    last = parse_time(end, zone, "end", end_of_day=True) if end else max(period[1], first or 0)
+    if start and end and re.fullmatch(r"\d{1,2}(?:[日号]|st|nd|rd|th)", end.strip()):
+        end = f"{start} to {end}"
+    last = parse_span(end, zone, "end", period[1])[1] if end else max(period[1], first or 0)
     if first is None:
         first = min(period[0], last) if span is None else last - span + (last % 60 == 59)
     if first > last:

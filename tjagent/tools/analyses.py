@@ -45,8 +45,8 @@ async def ask_and_present(
     inherited = await inherited_changes(context, request)
     found = await context.server(computed, request)
     request, project = as_understood(request, found), context.project
-    if isinstance(request, InUnits) and request.unit:
-        display = asked_for(request.unit, project.display_units)
+    if isinstance(request, InUnits) and request.summary_unit:
+        display = asked_for(request.summary_unit, project.display_units)
         project = project.model_copy(update={"display_units": display})
 
     def save_file(name: str, content: bytes) -> str:

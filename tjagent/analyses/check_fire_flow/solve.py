@@ -20,9 +20,8 @@ def check_fire_flow(snapshot: Snapshot, request: FireFlowRequest) -> FireFlow:
     least = request.min_pressure_m
     least = snapshot.settings.limits.fire_pressure_m if least is None else least
     with solved_at(snapshot, request.hour, notes, fixed_demands=True) as (engine, hour):
-        test = hydrant_test(engine, node, request.flow_lps or 0, least)
-        if (flow := request.flow_lps) is None:
-            test = hydrant_test(engine, node, flow := test.available_lps, least)
+        test = hydrant_test(engine, node, request.flow_lps, least)
+        flow = test.available_lps if request.flow_lps is None else request.flow_lps
         is_cut_off = bool(engine.cut_off()[node])
     _note_test(test, node, is_cut_off, notes)
     static, residual, others = test.static, test.residual, test.others

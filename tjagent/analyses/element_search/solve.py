@@ -7,7 +7,7 @@ import numpy as np
 
 from tjagent.analyses.element_search.contract import ELEMENT_SEARCH, Match, Matches, SearchRequest
 from tjagent.analyses.index import Entry, Index, index_of
-from tjagent.analyses.matching import best_fits
+from tjagent.analyses.matching import CRITICAL, best_fits
 from tjagent.analyses.solving import solves
 from tjagent.hydraulics.network import Link, Node, Point
 from tjagent.project.snapping import Lines
@@ -29,7 +29,9 @@ def element_search(snapshot: Snapshot, request: SearchRequest) -> Matches:
     index = index_of(snapshot)
     entries = [entry for entry in index.entries if request.type in (None, entry.type)]
     approximate = False
-    if text := _folded(request.text or ""):
+    if CRITICAL.fullmatch(text := _folded(request.text or "")):
+        entries = [each for each in entries if each.is_critical]
+    elif text:
         entries, approximate = _with_text(entries, text)
     distances: dict[Entry, float] = {}
     if request.near:

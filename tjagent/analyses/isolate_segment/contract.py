@@ -15,11 +15,13 @@ from tjagent.protocol.server.scenarios import (
     optional,
 )
 
+MAX_SHUTDOWN_H = 168
+
 
 class IsolationRequest(OfTheModel):
     pipe_id: Annotated[Id, SUBJECT, Names("segment")]
     hour: Hour | None = None
-    duration_h: Duration | None = Field(None, gt=0, le=168)
+    duration_h: Duration | None = Field(None, gt=0, le=MAX_SHUTDOWN_H)
     failed_valves: list[Any] = Field([], max_length=1000, description="Ids, or {link, node}")
 
     @field_validator("failed_valves", mode="before")

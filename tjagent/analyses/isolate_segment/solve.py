@@ -4,6 +4,7 @@ import numpy as np
 
 from tjagent.analyses.isolate_segment.contract import (
     ISOLATE,
+    MAX_SHUTDOWN_H,
     Isolation,
     IsolationRequest,
     StartOption,
@@ -48,6 +49,7 @@ def isolate_segment(snapshot: Snapshot, request: IsolationRequest) -> Kept[Isola
     segment = layer.around(request.pipe_id, request.failed_valves)
     _note_segment(layer, segment, notes)
     taps = taps_of(snapshot)
+    request = _with_hours(snapshot, request, notes)
     shutdown = Shutdown(
         model=snapshot.model,
         spans=segment.spans,
@@ -87,12 +89,21 @@ def isolate_segment(snapshot: Snapshot, request: IsolationRequest) -> Kept[Isola
     return Kept(result, state)
 
 
+def _with_hours(snapshot: Snapshot, request: IsolationRequest, notes: Notes) -> IsolationRequest:
+    """Its `hour` may be the whole shutdown: "22:00 to 02:00"."""
+    if request.hour is None:
+        return request
+    first, last = snapshot.clock.period(request.hour, None, notes)
+    duration = request.duration_h or (last and min(last - (first or 0), MAX_SHUTDOWN_H))
+    return request.model_copy(update={"hour": first, "duration_h": duration})
+
+
 def _harms(
     snapshot: Snapshot, request: IsolationRequest, shutdown: Shutdown, notes: Notes
 ) -> list[Harm]:
     """At the given start, at each start of the first day, or else at that day's peak."""
     notes.assume(*PRESSURE_DRIVEN)
-    starts = STARTS_H if request.hour is None else (snapshot.clock.hour(request.hour, notes),)
+    starts = STARTS_H if request.hour is None else (float(request.hour),)
     if request.duration_h is None:
         notes.assume(
             f"With no duration_h, the valves stay shut for {USUAL_DURATION_H:g} h.",

@@ -18,7 +18,7 @@ from tjagent.scada.bursts.signals import Signals
 from tjagent.scada.bursts.steps import HISTORY
 from tjagent.scada.readings import DAY, HOUR
 from tjagent.scada.store import Store, open_store
-from tjagent.scada.times import moment, parse_time, time_text
+from tjagent.scada.times import moment, parse_span, time_text
 
 MAX_SIGNALS = 2000
 MAX_CANDIDATES = 10
@@ -32,7 +32,7 @@ def locate_burst(snapshot: Snapshot, request: BurstRequest) -> BurstLocation:
     notes = Notes(request.language, list(store.warnings))
     period = store.require_period(store.devices)
     if request.time:
-        first, last = (parse_time(request.time, zone, end_of_day=end) for end in (False, True))
+        first, last = parse_span(request.time, zone, "time", period[1])
     else:
         first, last = _latest_burst(snapshot, store, period[1], notes)
 

@@ -24,6 +24,8 @@ class NetworkSummary(Wire):
     pump_ids: list[str]
     shutoff_valves: int = 0
     customers: int = 0
+    households: int = 0
+    critical_customers: int = 0
     scada_devices: int = 0
     scada_start: str | None = None
     scada_end: str | None = None

@@ -2,7 +2,16 @@ from tjagent.analyses.network_summary.contract import NETWORK_SUMMARY, NetworkSu
 from tjagent.analyses.presenters import presents
 from tjagent.presenting.elements import MAX_IDS_SHOWN, term
 from tjagent.presenting.result import Desk, Result
-from tjagent.presenting.wording import Audience, listed, say, shortened, span
+from tjagent.presenting.wording import (
+    Audience,
+    displayed,
+    listed,
+    say,
+    shortened,
+    shown,
+    span,
+    symbol,
+)
 from tjagent.protocol import units
 from tjagent.protocol.base import Empty
 from tjagent.protocol.envelopes import Metric, Metrics
@@ -12,8 +21,8 @@ from tjagent.protocol.envelopes import Metric, Metrics
 def present(context: Desk, request: Empty, found: NetworkSummary) -> Result:
     counts = found.counts.model_dump()
     items = [Metric(label=term(context, kind), value=count) for kind, count in counts.items()]
-    length = round(found.pipe_length_m / 1000, 2)
-    items.append(Metric(label=say(context, "pipe length", "管长"), value=length, unit="km"))
+    length, unit = displayed(context, found.pipe_length_m / 1000, "km"), symbol(context, "km")
+    items.append(Metric(label=say(context, "pipe length", "管长"), value=length, unit=unit))
     summary = "\n".join([*_summary_lines(context, found), *shortened(context, found.warnings)])
     return Result(summary, envelopes=(Metrics(title=found.name, items=items),))
 
@@ -24,7 +33,7 @@ def _summary_lines(context: Audience, found: NetworkSummary) -> list[str]:
         say(context, f"{n} {kind[:-1] if n == 1 else kind}", f"{term(context, kind)} {n} 个")
         for kind, n in found.counts.model_dump().items()
     )
-    length, hours = f"{found.pipe_length_m / 1000:.2f} km", f"{found.duration_h:g}"
+    length, hours = shown(context, found.pipe_length_m / 1000, "km"), f"{found.duration_h:g}"
     demand = units.show(found.base_demand_lps, "L/s", context.project.display_units)
     lines = [
         say(context, f"{name}: {counts}.", f"{name}：{counts}。"),
@@ -38,7 +47,8 @@ def _summary_lines(context: Audience, found: NetworkSummary) -> list[str]:
     ]
     plant = {"reservoirs": found.reservoir_ids, "tanks": found.tank_ids, "pumps": found.pump_ids}
     facts = [(kind, listed(ids, MAX_IDS_SHOWN)) for kind, ids in plant.items() if ids]
-    facts += [(k, str(n)) for k in ("shutoff_valves", "customers") if (n := getattr(found, k))]
+    counted = ("shutoff_valves", "customers", "households", "critical_customers")
+    facts += [(kind, str(count)) for kind in counted if (count := getattr(found, kind))]
     lines += [f"- {term(context, kind)}{say(context, ': ', '：')}{text}" for kind, text in facts]
     if not (found.scada_start and found.scada_end):
         return [*lines, say(context, "- no SCADA readings", "- 无 SCADA 数据")]

@@ -21,6 +21,8 @@ def network_summary(snapshot: Snapshot, request: Empty) -> NetworkSummary:
         pump_ids=network.link_ids(network.group("pumps")),
         shutoff_valves=len(valves.items),
         customers=len(customers.items),
+        households=sum(one.households for one in snapshot.customers.items),
+        critical_customers=sum(one.critical for one in snapshot.customers.items),
         scada_devices=scada.devices,
         scada_start=scada.start,
         scada_end=scada.end,

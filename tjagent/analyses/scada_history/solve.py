@@ -18,7 +18,7 @@ from tjagent.protocol.server.scada import Period
 from tjagent.scada.importing import FROZEN, SPIKE
 from tjagent.scada.readings import HOUR, STEP_NEIGHBOURS, find_gaps
 from tjagent.scada.store import Store, open_store
-from tjagent.scada.times import is_real_gap, parse_time, time_text
+from tjagent.scada.times import is_real_gap, parse_span, time_text
 from tjagent.scada.windows import figures, read_window, served, warn_of_empty
 
 MAX_HISTORY_SAMPLES = 200_000
@@ -30,9 +30,10 @@ def scada_history(snapshot: Snapshot, request: HistoryRequest) -> History:
     store, zone = open_store(snapshot), snapshot.settings.zone
     ids = store.resolve(request.device_ids)
     longest = MAX_HISTORY_HOURS * HOUR
-    start, end = read_window(request.start, request.end, zone, store.require_period(ids), longest)
+    period = store.require_period(ids)
+    start, end = read_window(request.start, request.end, zone, period, longest)
     if request.start and not request.end:
-        end = min(start + longest, parse_time(request.start, zone, end_of_day=True))
+        end = min(start + longest, parse_span(request.start, zone, "start", period[1])[1])
         end = start + longest if end == start else end
     if end - start > longest:
         raise Invalid(

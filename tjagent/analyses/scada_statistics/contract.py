@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
@@ -28,7 +29,7 @@ class StatisticsRequest(InUnits, Localized):
     sum: Annotated[str | None, SUBJECT] = Field(
         None, max_length=4000, description="Such as `F1 + F2 - F3`"
     )
-    zone: Annotated[Name | None, SUBJECT] = Field(
+    zone: Annotated[Name | None, SUBJECT, Names("zone")] = Field(
         None, description="Its inflows less its outflows and tanks' filling"
     )
     quantity: Quantity | None = None
@@ -41,6 +42,9 @@ class StatisticsRequest(InUnits, Localized):
     below: float | str | None = None
     above: float | str | None = None
     field: ValueField = "monitored_value"
+
+    def amounts(self) -> Sequence[float | str | None]:
+        return self.below, self.above
 
     @model_validator(mode="after")
     def _one_subject(self) -> Self:
@@ -75,6 +79,7 @@ class Statistics(Understood):
     warnings: list[str] = []
     net_of_tanks: list[str] = Field([], description="The zone's, whose filling was taken off")
     rows: list[StatisticsRow]
+    together: StatisticsRow | None = optional("The sum of the flow meters that were named")
 
 
 SCADA_STATISTICS = Source(

@@ -1,3 +1,4 @@
+import operator
 from collections.abc import Iterator, Sequence
 
 from tjagent.analyses.presenters import presents
@@ -17,12 +18,11 @@ from tjagent.presenting.readings import (
     reading_unit,
 )
 from tjagent.presenting.result import Desk, Result
-from tjagent.presenting.wording import Audience, counted, say, shortened, shown, span
+from tjagent.presenting.wording import Audience, band, counted, minute, say, shortened, shown, span
 from tjagent.protocol.envelopes import (
     Chart,
 )
 from tjagent.protocol.server.scada import Quantity, shown_as
-from tjagent.protocol.units import parse_quantity
 
 
 @presents(SCADA_STATISTICS)
@@ -36,10 +36,15 @@ def present(context: Desk, request: StatisticsRequest, found: Statistics) -> Res
     lines = [
         f"- {' '.join(filter(None, [subject.format(row.device_id), row.day]))}: "
         + say(context, "; ", "；").join(_told(context, request, row))
-        for row in found.rows
+        for row in [*filter(None, [found.together]), *found.rows]
     ]
     summary = "\n".join(
-        [title + say(context, ":", "："), *shortened(context, lines), *found.warnings]
+        [
+            title + say(context, ":", "："),
+            *_ranked(context, found.rows),
+            *shortened(context, lines),
+            *found.warnings,
+        ]
     )
     table = tables.table(
         context,
@@ -74,20 +79,38 @@ def present(context: Desk, request: StatisticsRequest, found: Statistics) -> Res
     return Result(summary, envelopes=(*charts, table))
 
 
+def _ranked(context: Audience, rows: Sequence[StatisticsRow]) -> Iterator[str]:
+    """Among several devices or days, which a reader would otherwise have to compare."""
+    rows = [row for row in rows if row.count]
+    if len(rows) < 3 or len({(row.quantity, row.unit) for row in rows}) > 1:
+        return
+    unit = shown_as(rows[0].quantity, rows[0].unit)
+    for field, pick, words, own_unit in (
+        ("min", min, ("Lowest", "最低"), unit),
+        ("max", max, ("Highest", "最高"), unit),
+        ("volume_m3", max, ("Most water", "水量最大"), "m3"),
+        ("volume_m3", min, ("Least water", "水量最小"), "m3"),
+    ):
+        if known := [row for row in rows if getattr(row, field) is not None]:
+            row = pick(known, key=operator.attrgetter(field))
+            when = minute(getattr(row, f"{field}_time", row.day))
+            amount = shown(context, getattr(row, field), own_unit)
+            yield say(context, "{}: {}, {}", "{}：{}，{}").format(
+                say(context, *words), row.device_id, amount
+            ) + (when and say(context, f" ({when})", f"（{when}）"))
+
+
 def _told(context: Audience, request: StatisticsRequest, row: StatisticsRow) -> Iterator[str]:
     unit = shown_as(row.quantity, row.unit)
     if row.in_band_h is not None:
-        band = say(context, " and ", "且").join(
-            say(context, *side).format(shown(context, parse_quantity(bound, row.unit), unit))
-            for bound, side in (
-                (request.above, ("above {}", "高于 {}")),
-                (request.below, ("below {}", "低于 {}")),
-            )
-            if bound is not None
+        bounds = band(
+            context, request.above, request.below, row.unit, lambda n: shown(context, n, unit)
         )
         time, count = shown(context, row.in_band_h, "h"), row.in_band_count
         yield say(
-            context, f"{band} for {time} ({count} readings)", f"{band} 共 {time}（{count} 个读数）"
+            context,
+            f"{bounds} for {time} ({count} readings)",
+            f"{bounds} 共 {time}（{count} 个读数）",
         )
     if row.running_h is not None:
         time, starts = shown(context, row.running_h, "h"), row.start_count or 0
@@ -96,7 +119,8 @@ def _told(context: Audience, request: StatisticsRequest, row: StatisticsRow) -> 
             f"ran for {time}, with {counted(starts, 'start')}",
             f"运行 {time}，启动 {starts} 次",
         )
-    yield described(context, row, row.quantity, row.unit)
+    else:
+        yield described(context, row, row.quantity, row.unit)
     if row.volume_m3 is not None:
         volume, time = shown(context, row.volume_m3, "m3"), shown(context, row.covered_h or 0, "h")
         yield say(

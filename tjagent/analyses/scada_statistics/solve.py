@@ -16,7 +16,7 @@ from tjagent.hydraulics.notes import Notes
 from tjagent.project.snapshot import Snapshot
 from tjagent.protocol.base import Json
 from tjagent.protocol.errors import Invalid, chinese_of
-from tjagent.protocol.units import parse_quantity
+from tjagent.protocol.units import parse_bound
 from tjagent.scada.devices import Tags
 from tjagent.scada.readings import DAY, HOUR, Series, in_time_of_day, signed_sum
 from tjagent.scada.store import Store, open_store
@@ -26,6 +26,7 @@ from tjagent.scada.zones import Storage, Terms, of_one_unit, zone_terms
 
 MAX_ROWS = 20_000
 DEFAULT_NIGHT = "02:00-04:00"
+_CONVERSION_NOISE = 1e-9
 
 
 @solves(SCADA_STATISTICS)
@@ -40,21 +41,36 @@ def scada_statistics(snapshot: Snapshot, request: StatisticsRequest) -> Statisti
         time_of_day = night
     clock = parse_time_of_day(time_of_day) if time_of_day else (0, DAY)
 
+    flows = [(1, id_) for id_ in used if store.devices[id_].quantity == "flow"]
+    together = " + ".join(used)
+    if (
+        is_summed := bool(request.device_ids)
+        and request.per == "all"
+        and len(flows) == len(used) > 1
+    ):
+        subjects[together] = flows
+
     rows: list[StatisticsRow] = []
     empty, notes = [], Notes(request.language)
     net_of: list[str] = []
     for name, terms in subjects.items():
         cleaned = request.field == "cleaned_value"
         signed = [(sign, store.series(id_, cleaned=cleaned)) for sign, id_ in terms]
-        series = signed_sum(name, [(sign, one.between(start, end)) for sign, one in signed])
-        if request.zone and series.quantity == "flow":
-            series, net_of = _less_filling(snapshot, store, terms, series, cleaned, notes)
-        step_h = float(np.median(np.diff(series.times))) / HOUR if len(series) > 1 else None
-        series = series.select(in_time_of_day(series.times, *clock) & ~np.isnan(series.values))
+        whole = signed_sum(name, [(sign, one.between(start, end)) for sign, one in signed])
+        if request.zone and whole.quantity == "flow":
+            whole, net_of = _less_filling(snapshot, store, terms, whole, cleaned, notes)
+        step_h = float(np.median(np.diff(whole.times))) / HOUR if len(whole) > 1 else None
+        whole = whole.select(~np.isnan(whole.values))
+        series = whole.select(in_time_of_day(whole.times, *clock))
         series = _hourly_means(series) if net_of else series
         if not len(series):
-            empty += [id_ for _, id_ in terms]
+            empty += [id_ for _, id_ in terms if id_ not in empty]
         for day, part in _days(series, clock) if request.per == "day" else [(None, series)]:
+            totals = _totals(part, step_h, request)
+            if "change" in totals:  # From 06:00 to 12:00, though 12:00 is left out of the rest.
+                last = int(part.times[-1])
+                closing = whole.between(last, last + (clock[1] - last) % DAY * bool(time_of_day))
+                totals["change"] = served(closing.values[-1] - part.values[0])
             rows.append(
                 StatisticsRow(
                     device_id=name,
@@ -62,7 +78,7 @@ def scada_statistics(snapshot: Snapshot, request: StatisticsRequest) -> Statisti
                     unit=series.unit,
                     day=day,
                     **figures(part.times, part.values),
-                    **_totals(part, step_h, request),
+                    **totals,
                 )
             )
         if len(rows) > MAX_ROWS:
@@ -70,6 +86,7 @@ def scada_statistics(snapshot: Snapshot, request: StatisticsRequest) -> Statisti
                 f"That is over {MAX_ROWS} rows. Ask for fewer devices or days.",
                 f"结果超过 {MAX_ROWS} 行。请减少设备或天数。",
             )
+    total = rows.pop() if is_summed else None
     return Statistics(
         start=time_text(start),
         end=time_text(end),
@@ -78,6 +95,7 @@ def scada_statistics(snapshot: Snapshot, request: StatisticsRequest) -> Statisti
         warnings=store.warnings + warn_of_empty(store, empty, request.language) + notes.warnings,
         net_of_tanks=net_of,
         rows=rows,
+        together=total,
     )
 
 
@@ -94,16 +112,17 @@ def _totals(series: Series, step_h: float | None, request: StatisticsRequest) ->
     else:
         totals["change"] = served(values[-1] - values[0])
     if (request.below, request.above) != (None, None):
-        low = -np.inf if request.above is None else _bound(request.above, series)
-        high = np.inf if request.below is None else _bound(request.below, series)
+        low = -np.inf if request.above is None else _bound(request.above, series, -1)
+        high = np.inf if request.below is None else _bound(request.below, series, 1)
         count = int(((values > low) & (values < high)).sum())
         totals |= {"in_band_count": count, "in_band_h": served(count * step_h)}
     return totals
 
 
-def _bound(given: float | str, series: Series) -> float:
+def _bound(given: float | str, series: Series, outwards: int) -> float:
     try:
-        return parse_quantity(given, series.unit)
+        number, is_included = parse_bound(given, series.unit)
+        return number + (outwards if is_included else -outwards) * _CONVERSION_NOISE
     except ValueError as error:
         raise Invalid(f"{series.id}: {error}.", f"{series.id}：{chinese_of(error)}。") from None
 

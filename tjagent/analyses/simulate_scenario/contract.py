@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, TypeAdapter, ValidationError, field_validator, model_validator
@@ -21,6 +22,7 @@ from tjagent.protocol.server.scenarios import (
     Row,
     optional,
 )
+from tjagent.protocol.spoken import listed_amounts
 from tjagent.protocol.validation import fault_text
 
 MAX_SWEEP_VALUES = 50
@@ -31,6 +33,11 @@ class Sweep(Arguments):
     change: Json = Field(description="A change without its main number")
     values: list[float | str] = Field(min_length=1, max_length=MAX_SWEEP_VALUES)
     field: Id | None = Field(None, description="What varies, if not the main number")
+
+    @field_validator("values", mode="before")
+    @classmethod
+    def _from_words(cls, given: Any) -> Any:
+        return listed_amounts(given[:2000]) if isinstance(given, str) else given
 
     def changes(self) -> list[Change]:
         """The change at each value. Where it names no element, the values are ids."""
@@ -100,6 +107,9 @@ class SimulationRequest(InUnits, OfTheModel):
     def scenario(self) -> list[Json]:
         start = [{"type": "measured_state", "time": self.initial_state}] * bool(self.initial_state)
         return [*start, *(change.model_dump(mode="json") for change in self.changes)]
+
+    def amounts(self) -> Sequence[float | str | None]:
+        return self.asked.below, self.asked.above
 
     def variants(self) -> list[Json]:
         swept = self.sweep.changes() if self.sweep else []

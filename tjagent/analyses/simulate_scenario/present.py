@@ -8,12 +8,21 @@ from tjagent.analyses.simulate_scenario.contract import (
     SweepPoint,
 )
 from tjagent.presenting import tables, wording
-from tjagent.presenting.changes import restated
+from tjagent.presenting.changes import restated, varied
 from tjagent.presenting.customers import customers
 from tjagent.presenting.layers import by_id, captioned, supply_layers
 from tjagent.presenting.queries import LISTED_ROWS, Told
 from tjagent.presenting.result import Desk, Result
-from tjagent.presenting.wording import Audience, at_hour, counted, listed, paragraphs, say, shown
+from tjagent.presenting.wording import (
+    Audience,
+    at_hour,
+    called,
+    counted,
+    listed,
+    paragraphs,
+    say,
+    shown,
+)
 from tjagent.protocol.envelopes import Cell, Envelope
 from tjagent.protocol.layers import Drawing, Layer
 from tjagent.protocol.server.impact import Difference
@@ -113,8 +122,9 @@ def _changes(context: Audience, request: SimulationRequest, found: Simulation) -
 
 def _swept(context: Audience, request: SimulationRequest) -> str:
     assert request.sweep is not None
-    fixed = ", ".join(f"{name} {value}" for name, value in request.sweep.change.items())
-    return say(context, f"Varied: {fixed}.", f"对比的改动：{fixed}。")
+    return say(context, "Varied: {}.", "对比的改动：{}。").format(
+        varied(context, request.sweep.change)
+    )
 
 
 def _tanks(context: Audience, difference: Difference) -> str:
@@ -134,7 +144,9 @@ def _tanks(context: Audience, difference: Difference) -> str:
 def _levels(context: Audience, difference: Difference, most: int = LISTED_TANKS) -> str:
     texts = [
         say(context, "{}, {} (was {})", "{}，{}（原为 {}）").format(
-            row.id, shown(context, row.value, "m"), shown(context, row.base_value or 0, "m")
+            called(context, row.id or "", "tank"),
+            shown(context, row.value, "m"),
+            shown(context, row.base_value or 0, "m"),
         )
         for row in difference.tank_levels
     ]
@@ -204,11 +216,12 @@ def _details(context: Audience, difference: Difference, period: str) -> list[str
     ):
         if row and row.change:
             size, when = shown(context, abs(row.change), PRESSURE), at_hour(context, row.hour)
+            name = called(context, row.id or "", "node")
             details.append(
                 say(
                     context,
-                    f"{english}: {row.id}, {size}{when}.",
-                    f"{chinese}：{row.id}，{size}{when}。",
+                    f"{english}: {name}, {size}{when}.",
+                    f"{chinese}：{name}，{size}{when}。",
                 )
             )
     if d.unmet_volume_m3 is None:

@@ -79,7 +79,7 @@ def simulate_scenario(snapshot: Snapshot, request: SimulationRequest) -> Kept[Si
     compared = before if request.changes else None
     result = Simulation(
         **dict(question.reading.answer(results, compared)),
-        changes=_plain(map(resolver.with_hours, request.changes)),
+        changes=_plain(map(resolver.with_numbers, request.changes)),
         base_changes=_plain(inherited),
         hour=question.duration_h if question.reading.first_s == question.reading.last_s else None,
         difference=compared and _difference(question, results, compared),

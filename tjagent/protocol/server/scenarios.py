@@ -4,6 +4,7 @@ import json
 from typing import Annotated, Any, Final, Literal, Self, get_args
 
 from pydantic import (
+    AfterValidator,
     AliasChoices,
     BeforeValidator,
     Field,
@@ -18,6 +19,7 @@ from tjagent.protocol.base import Arguments, Json, Wire
 from tjagent.protocol.errors import BadValue
 from tjagent.protocol.meanings import SUBJECT, Means
 from tjagent.protocol.naming import Kind, Names
+from tjagent.protocol.spoken import rise_or_fall
 from tjagent.protocol.units import Hours, LitresPerSecond, Metres, Millimetres, Ratio, given_in
 from tjagent.protocol.validation import describe_invalid
 
@@ -41,6 +43,15 @@ Duration = Annotated[Hours, Field(ge=0, le=MAX_HOURS)]
 Diameter = Annotated[Millimetres, Field(ge=1, le=20_000)]
 Flow = Annotated[LitresPerSecond, Field(ge=-1e6, le=1e6)]
 Height = Annotated[Metres, Field(ge=-1e4, le=1e4)]
+
+
+def _is_relative(text: str) -> str:
+    if not rise_or_fall(text):
+        raise BadValue('give a height, or a step such as "down 5 m"', "请给出高度，或如“降低5米”")
+    return text
+
+
+Relative = Annotated[str, Field(max_length=60), AfterValidator(_is_relative)]
 
 
 def _value(*names: str, **bounds: Any) -> Any:
@@ -155,7 +166,7 @@ class TankLevel(Timed):
 class SourceHead(Timed):
     type: Literal["source_head"]
     id: Annotated[Id, Names("reservoir")]
-    head_m: Height = _value("head_m", "head")
+    head_m: Height | Relative = _value("head_m", "head", union_mode="left_to_right")
 
 
 class QualitySource(Timed):
@@ -408,6 +419,7 @@ class Row(Wire):
     id: str | None
     hour: float | None
     value: float
+    place: str | None = optional("Its address or street, where the query found the element")
     cut_off: bool | None = optional("The node has no path to a source")
     volume_m3: float | None = optional("Of a flow that was summed over time")
     base_value: float | None = optional("The same value in the base run")
