@@ -24,6 +24,12 @@ class AsSent(GenerateJsonSchema):
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
 
+    def list_schema(self, schema: Any) -> Any:
+        """A least length would make it a tuple, which no `map` gives."""
+        return {
+            key: value for key, value in super().list_schema(schema).items() if key != "minItems"
+        }
+
     def tuple_schema(self, schema: Any) -> Any:
         """In the older spelling, which json2ts reads."""
         spelt = super().tuple_schema(schema)

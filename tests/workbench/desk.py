@@ -1,5 +1,7 @@
 """An operator's browser tab, and the few things that tests do in it again and again."""
 
+import csv
+import io
 import itertools
 import re
 from contextlib import contextmanager
@@ -105,6 +107,16 @@ class Desk:
         expect(self.page.locator("#search")).to_be_attached()
         return self
 
+    def second_tab(self):
+        other = attrs.evolve(self, page=self.page.context.new_page())
+        other.page.goto(self.page.url)
+        return other
+
+    def become(self, role):
+        with open_accounts(self.stack.data_dir) as accounts:
+            accounts.sign_in_code(self.user, role=role)
+        return self
+
     def api(self, method, path, **body):
         """As the same user, from another program."""
         headers = {
@@ -131,6 +143,10 @@ class Desk:
     @property
     def legend(self):
         return self.page.locator(".legend")
+
+    @property
+    def bar(self):
+        return self.page.locator(".view-bar")
 
     @property
     def card(self):
@@ -175,6 +191,20 @@ class Desk:
         with self.page.expect_download() as started:
             button.click()
         return started.value.suggested_filename, started.value.path().read_bytes()
+
+    def exported(self, button):
+        return list(csv.reader(io.StringIO(self.download(button)[1].decode("utf-8-sig"))))
+
+    def change(self, element_id, what, value=None):
+        """Adds it to the scenario, from the element's card."""
+        self.find(element_id)
+        if not self.card.get_by_label("Change", exact=True).is_visible():
+            self.card.get_by_text("Change it in a scenario").click()
+        self.card.get_by_label("Change", exact=True).select_option(label=what)
+        if value is not None:
+            self.card.locator("[name=value]").fill(value)
+        self.button("Add to the scenario").click()
+        expect(self.card.locator(".change-form")).not_to_have_attribute("aria-busy", "true")
 
 
 def new_profile(browser, **options):

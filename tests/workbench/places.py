@@ -12,6 +12,29 @@ from tests.support.stack import running_stack, tiny_project
 
 MARKUP_ID = "<img/src=x/onerror=alert(1)>"
 PLACES = "[COORDINATES]\nR1 117.20 39.10\nJ1 117.205 39.101\nJ2 117.21 39.10\n"
+# Its nodes and its pipes share their numbers.
+NUMBERED = """\
+[JUNCTIONS]
+1 10 5
+2 12 5
+[RESERVOIRS]
+R 60
+[PIPES]
+1 R 1 500 200 120
+2 1 2 500 150 120
+3 1 2 600 150 120
+[COORDINATES]
+R 0 0
+1 500 0
+2 1000 100
+[VERTICES]
+3 750 -200
+[OPTIONS]
+Units LPS
+[TIMES]
+Duration 24:00
+[END]
+"""
 
 
 def picture(colour, width):
@@ -45,10 +68,14 @@ def other_service(folder, model, tile_host):
     (on_earth / "project.toml").write_text(
         'name = "East"\ncrs = "EPSG:4326"\n[display]\npressure = "MPa"\nflow = "m3/h"\n'
     )
+    (changing := folder / "changing").mkdir()
+    (changing / "model.inp").write_text(NUMBERED)
+    (changing / "valves.csv").write_text("id,link,node,status\nV1,3,1,closed\nV2,2,1,broken\n")
+    (changing / "devices.csv").write_text("id,element,quantity,unit\nF,2,flow,L/s\nS,2,status,\n")
     return running_stack(
         folder,
         model,
-        [tiny_project(folder, "nowhere"), marked, on_earth],
+        [tiny_project(folder, "nowhere"), marked, on_earth, changing],
         AGENT_BUILTIN_WORKER="true",
         AGENT_BASEMAP_URL=f"http://{tile_host}/{{z}}/{{x}}/{{y}}.png",
     )

@@ -71,7 +71,7 @@ def test_each_analysis_is_drawn_in_place_of_the_last(desk):
 def test_the_slider_colours_the_network_by_the_hour(desk):
     desk.button("Flow").click()
     expect(desk.legend).to_contain_text("Flow (")
-    with desk.page.expect_response("**/network/values*") as first:
+    with desk.page.expect_response("**/network/values?metric=pressure*") as first:
         desk.button("Pressure").click()
     expect(desk.legend).to_contain_text("Pressure (")
 

@@ -18,7 +18,7 @@ def test_markup_in_an_element_id_stays_text(new_desk):
 
     desk.click_on_map(MARKUP_ID, "Junction")
     expect(desk.card.get_by_role("heading")).to_have_text(MARKUP_ID)
-    expect(desk.card.locator(".u-legend")).to_contain_text(MARKUP_ID)
+    expect(desk.card.locator("figcaption")).to_contain_text(MARKUP_ID)
     desk.button("Fire flow").click()
     expect(desk.answer).to_contain_text(MARKUP_ID)
     expect(desk.legend).to_contain_text(f"Fire flow at {MARKUP_ID}")

@@ -4,7 +4,6 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.model import Call
-from tjagent.server.accounts import open_accounts
 
 STEP = {"id": "a", "title": "Decide", "status": "waiting"}
 WAIT = {"id": "w", "step": "a", "question": "Send a crew?", "options": ["Yes", "No"]}
@@ -16,14 +15,9 @@ def stack(other_stack):
     return other_stack
 
 
-def give_role(desk, role):
-    with open_accounts(desk.stack.data_dir) as accounts:
-        accounts.sign_in_code(desk.user, role=role)
-
-
 def test_a_viewer_is_offered_no_analysis_until_their_role_rises(new_desk, tile_host):
     desk = new_desk()
-    give_role(desk, "viewer")
+    desk.become("viewer")
     examples = desk.sign_in("天津 东").page.locator(".examples")
     expect(examples).to_contain_text("overview")
     for words in ("pressure lowest", "is closed", "fire flow", "bottlenecks"):
@@ -32,7 +26,7 @@ def test_a_viewer_is_offered_no_analysis_until_their_role_rises(new_desk, tile_h
     expect(desk.button("Ask", desk.card)).to_be_visible()
     expect(desk.button("Fire flow")).to_have_count(0)
 
-    give_role(desk, "operator")
+    desk.become("operator")
     desk.page.evaluate("dispatchEvent(new Event('focus'))")
     expect(examples).to_contain_text("pressure lowest")
     expect(desk.button("Fire flow")).to_be_visible()
@@ -48,15 +42,15 @@ def test_a_viewer_reads_a_task_and_cannot_steer_it(desk):
     panel.locator(".row", has_text="For a viewer").click()
     expect(desk.button("Answer and go on")).to_be_visible()
 
-    give_role(desk, "viewer")
+    desk.become("viewer")
     desk.button("Cancel task").click()
     desk.button("Cancel task", dialog := desk.page.get_by_role("dialog")).click()
     for name in ("New task", "Cancel task", "Answer and go on"):
         expect(desk.button(name, panel)).to_have_count(0)
-    desk.button("Cancel", dialog).click()
+    desk.button("Keep it going", dialog).click()
     expect(panel).to_contain_text("Send a crew?")
     expect(desk.page.locator(".tab-tasks .count")).to_have_count(0)
     desk.excuse("403")
 
-    give_role(desk, "operator")
+    desk.become("operator")
     desk.api("POST", f"/api/v1/tasks/{task['task_id']}/cancel")

@@ -45,7 +45,8 @@ def drawing_of(display: DisplayUnits, stored: StoredAnalysis) -> Drawing:
         if draw := _DRAWERS.get(computed.name):
             request = computed.request.model_validate(stored.request)
             result = computed.response.model_validate(stored.result)
-            return draw(display, as_understood(request, result), result)
+            drawing = draw(display, as_understood(request, result), result)
+            return drawing.model_copy(update={"model_version": stored.model_version})
     return Drawing(title=(stored.kind, stored.kind), layers=[])
 
 

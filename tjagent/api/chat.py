@@ -16,7 +16,8 @@ from tjagent.store.log import Reader
 
 async def start_run(call: Call, body: chat.Send) -> Reader:
     images = [SentImage(f"images.{at}", url) for at, url in enumerate(body.images)]
-    return await start(call, body.session_id, [body.message, *images], body)
+    texts = [body.message] if body.message.strip() else []
+    return await start(call, body.session_id, [*texts, *images], body)
 
 
 async def attach(call: Call, session_id: str, after: int | None) -> Reader:

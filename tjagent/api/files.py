@@ -13,10 +13,11 @@ from quart import Response
 
 from tjagent.api.routing import Call, route
 from tjagent.api.uploads import read_upload
-from tjagent.protocol.chat import FileInfo, Files
+from tjagent.protocol.chat import FileInfo, Files, FileVersion
 from tjagent.protocol.errors import NotFound
-from tjagent.sandbox import Entry
+from tjagent.sandbox import Entry, shown
 from tjagent.sandbox.policy import MAX_FILE_BYTES
+from tjagent.store.sessions import Session
 
 CHUNK_BYTES = 256 * 1024
 OPAQUE = "application/octet-stream"
@@ -51,13 +52,32 @@ async def upload_file(call: Call, session_id: str) -> FileInfo:
     return _info(Entry(path, len(upload.content), time.time()))
 
 
-@route("GET", "session/{session_id}/files/{path}", media_type=OPAQUE)
-async def download_file(call: Call, session_id: str, path: str) -> Response:
+@route("GET", "session/{session_id}/files/{path}", request=FileVersion, media_type=OPAQUE)
+async def download_file(call: Call, version: FileVersion, session_id: str, path: str) -> Response:
     """A file, as an attachment."""
-    workspace = await call.services.workspaces.find((await call.session(session_id)).workspace)
-    if workspace is None:
+    return await _download(call, await call.session(session_id), path, version.sha256)
+
+
+@route("GET", "shared/{share_id}/files/{path}", media_type=OPAQUE, request=FileVersion)
+async def download_shared(call: Call, version: FileVersion, share_id: str, path: str) -> Response:
+    """A file that a turn of a shared session showed. The rest of its workspace stays private."""
+    session = await call.shared_session(share_id)
+    messages = await call.services.store.sessions.messages(session)
+    outputs = (message.tool_output() for message in messages if message.role == "tool")
+    made = {each.file_sha256.get(f"files/{path}") for each in outputs}
+    if version.sha256 is None or version.sha256 not in made:
+        raise NotFound(
+            f"{path} is not shared. Ask the conversation's author for it.",
+            f"{path} 未共享。请向会话的作者索取。",
+        )
+    return await _download(call, session, path, version.sha256)
+
+
+async def _download(call: Call, session: Session, path: str, digest: str | None) -> Response:
+    if (workspace := await call.services.workspaces.find(session.workspace)) is None:
         raise NotFound("This session has no files.", "该会话没有文件。")
-    file = await workspace.open(f"files/{path}")
+    path = f"files/{path}"
+    file = await (shown.open_as_shown(workspace, path, digest) if digest else workspace.open(path))
     size, name = os.fstat(file.fileno()).st_size, PurePosixPath(path)
     return Response(
         _chunks(file, size),

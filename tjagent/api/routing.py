@@ -10,12 +10,14 @@ from pydantic import BaseModel
 from quart import Response
 
 from tjagent.api.revocation import Admissions
-from tjagent.nursery.credentials import Caller
+from tjagent.nursery.credentials import Caller, User
 from tjagent.nursery.orders import Order
 from tjagent.nursery.registry import Runs
 from tjagent.nursery.services import Services
 from tjagent.protocol.chat import PREFIX
 from tjagent.protocol.endpoint import Endpoint
+from tjagent.protocol.errors import missing_scope
+from tjagent.protocol.server import scopes
 from tjagent.store.sessions import Session
 
 CHAT = PREFIX
@@ -49,6 +51,17 @@ class Call:
     async def session(self, session_id: str) -> Session:
         """Raises Refusal (404) unless it is this caller's."""
         return await self.services.store.sessions.get(self.caller.owner, session_id)
+
+    async def shared_session(self, share_id: str) -> Session:
+        """Raises Refusal unless it is shared with this caller's project."""
+        self.require_data()
+        return await self.services.store.sessions.shared(self.caller.owner, share_id)
+
+    def require_data(self) -> None:
+        """A colleague's conversation may hold any of the project's data."""
+        held = self.caller.identity.scopes if isinstance(self.caller, User) else scopes.DATA
+        if lacking := [scope for scope in scopes.DATA if scope not in held]:
+            raise missing_scope(lacking[0])
 
     async def deliver(self, session_id: str, order: Order) -> bool:
         return await self.api.runs.deliver(self.caller, await self.session(session_id), order)

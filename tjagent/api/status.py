@@ -6,6 +6,7 @@ from tjagent.api.routing import Api, Call, route
 from tjagent.protocol import actions, envelopes
 from tjagent.protocol.chat import Commands, Health, Models, Registry
 from tjagent.runtime.serving import asked_language, json_response
+from tjagent.tools import all_tools
 from tjagent.tools.commands import listing
 
 
@@ -53,4 +54,6 @@ async def frontend_action_registry(call: Call) -> Registry:
 async def commands(call: Call) -> Commands:
     """The direct commands that this caller can use, in the `Accept-Language`."""
     tools = call.services.tools_for(call.caller).values()
-    return Commands(commands=listing(tools, asked_language()))
+    language = asked_language()
+    titles = {name: tool.title[language == "zh"] for name, tool in all_tools().items()}
+    return Commands(commands=listing(tools, language), tool_titles=titles)

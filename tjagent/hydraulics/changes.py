@@ -80,6 +80,8 @@ class Schedule:
         self.times = {t for c in self._timed for t in (period(c).start, period(c).stop)} - {NEVER}
         if scenario.start_hour:
             controls.start_later(engine, seconds(scenario.start_hour))
+        if scenario.fixed_demands and not scenario.pressure_driven:
+            engine.drive_by_demand()
         if scenario.pressure_driven:
             engine.drive_by_pressure()
         if scenario.quality:
@@ -228,7 +230,7 @@ def _set_source_head(engine: Engine, change: kinds.SourceHead, undo: ExitStack) 
     head = en.getnodevalue(handle, index, en.ELEVATION)
     undo.callback(en.setnodevalue, handle, index, en.TANKLEVEL, head)
     en.setnodevalue(handle, index, en.PATTERN, 0)
-    en.setnodevalue(handle, index, en.TANKLEVEL, change.head_m / engine.units.length)
+    en.setnodevalue(handle, index, en.TANKLEVEL, float(change.head_m) / engine.units.length)
 
 
 def _set_quality_source(engine: Engine, change: kinds.QualitySource, undo: ExitStack) -> None:

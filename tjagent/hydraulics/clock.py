@@ -93,9 +93,10 @@ class Clock:
         The start may be the whole range, and the end may be "for 4 hours".
         """
         start = None if first is None else self.span(first, notes)
+        begins = start.first if start else None
         if last is None:
-            return start and start.first, start.last if start and start.is_range else None
-        return start and start.first, self.hour(last, notes, after=start.first if start else 0)
+            return begins, start.last if start and start.is_range else None
+        return begins, self.hour(last, notes, after=begins or 0)
 
     def _read(self, given: str, after: float | None) -> Hours:
         day = _NTH_DAY.search(given)

@@ -57,8 +57,13 @@ class Resolver:
                 "to_hour must be after from_hour. Leave it out for a lasting change.",
                 "to_hour 须晚于 from_hour。持续的改动可不填 to_hour。",
             )
+        network = self.network
         hours = {"from_hour": first or None, "to_hour": last}
-        return change.model_copy(update=hours | _after_a_step(self.network, change))
+        if isinstance(change, kinds.Leak) and (
+            change.id in network.node_at or change.id in network.link_at
+        ):
+            change = change.model_copy(update={"on": self._leak_place(network, change)})
+        return change.model_copy(update=hours | _after_a_step(network, change))
 
     def _resolve(self, network: Network, change: Change) -> list[Change]:
         update: dict[str, Any] = {}

@@ -229,7 +229,7 @@ def _set_heads(engine: Engine, patterns: _Patterns, changes: list[kinds.SourceHe
         index = engine.network.node(change.id) + 1
         head = en.getnodevalue(handle, index, en.ELEVATION)
         heads = head * patterns.throughout(en.getnodevalue(handle, index, en.PATTERN))
-        heads[patterns.during(change)] = change.head_m / engine.units.length
+        heads[patterns.during(change)] = float(change.head_m) / engine.units.length
         en.setnodevalue(handle, index, en.TANKLEVEL, head or 1)
         en.setnodevalue(handle, index, en.PATTERN, patterns.add(heads / (head or 1)))
 

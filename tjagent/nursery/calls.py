@@ -3,6 +3,7 @@
 import json
 import posixpath
 import re
+from collections.abc import Sequence
 from typing import Any, cast
 
 import structlog
@@ -12,11 +13,12 @@ from tjagent.nursery.conversation import Conversation
 from tjagent.presenting.wording import say
 from tjagent.prompt.results import output_of
 from tjagent.protocol import events as ev
-from tjagent.protocol.envelopes import AGENT_UI
+from tjagent.protocol.envelopes import AGENT_UI, Envelope, Table
 from tjagent.protocol.errors import Forbidden, Internal, NotFound, Refusal, RunFailed, first_leaf
 from tjagent.protocol.limits import check_json
 from tjagent.protocol.outputs import ToolAgentOutput
 from tjagent.protocol.permissions import effect_of
+from tjagent.sandbox import shown
 from tjagent.tools.definition import AnyTool
 from tjagent.tools.schemas import parse_arguments
 
@@ -75,6 +77,7 @@ class RunningCall:
         await self._obey_rules(tool)
         result = await tool.run(self._context, arguments)
         output = await output_of(self._event, tool, result, self._context.save_file)
+        output = await self._with_files_kept(output, result.envelopes)
         if AGENT_UI in self._run.ask.capabilities:
             for envelope in result.envelopes:
                 self._conversation.emit(
@@ -82,6 +85,14 @@ class RunningCall:
                 )
                 self._conversation.envelopes.append(envelope)
         return output
+
+    async def _with_files_kept(
+        self, output: ToolAgentOutput, envelopes: Sequence[Envelope]
+    ) -> ToolAgentOutput:
+        tables = [each.whole.path for each in envelopes if isinstance(each, Table) and each.whole]
+        paths = [*output.files, *filter(None, [output.result_ref]), *tables]
+        digests = {path: await shown.keep(self._context.workspace, path) for path in paths}
+        return output.model_copy(update={"file_sha256": {p: d for p, d in digests.items() if d}})
 
     async def _obey_rules(self, tool: AnyTool) -> None:
         run, params = self._run, self._event.params

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 
+import attrs
 from pydantic import TypeAdapter
 
 from tjagent.presenting.wording import Audience, during, say, shown
-from tjagent.protocol.base import Json
+from tjagent.protocol.base import Json, Language, Text
 from tjagent.protocol.server import scenarios as kinds
+from tjagent.protocol.server.project import DisplayUnits, ProjectCard
 from tjagent.protocol.server.scenarios import Change
 
 LISTED_CHANGES = 12
@@ -119,3 +121,15 @@ def _what(context: Audience, change: Change) -> tuple[str, str]:
 
 def _set(name: str | None, english: str, chinese: str, value: str) -> tuple[str, str]:
     return f"the {english} of {name} set to {value}", f"{name} 的{chinese}设为 {value}"
+
+
+def in_both_languages(display: DisplayUnits, changes: Sequence[Json]) -> list[Text]:
+    card = ProjectCard(id="", name="", display_units=display)
+    english, chinese = _Reader("en", card), _Reader("zh", card)
+    return [(restated(english, [each]), restated(chinese, [each])) for each in changes]
+
+
+@attrs.frozen
+class _Reader:
+    language: Language
+    project: ProjectCard

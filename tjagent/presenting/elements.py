@@ -15,7 +15,7 @@ _CHINESE = {
     "link": "管段", "node": "节点", "address": "地址", "name": "名称", "households": "户数",
     "critical": "重要用户", "customer_count": "用户数", "element": "元素", "quantity": "监测量",
     "unit": "单位", "tag": "标签", "comment": "备注", "open": "开启", "closed": "关闭",
-    "broken": "故障", "critical_customer": "重要用户",
+    "broken": "故障", "initial_status": "初始状态", "critical_customer": "重要用户",
 }  # fmt: skip
 
 

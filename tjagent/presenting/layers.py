@@ -13,13 +13,20 @@ def supply_layers(
     low: Sequence[str], dry: Sequence[str] = (), drained_links: Sequence[str] = ()
 ) -> list[Layer]:
     return [
-        Layer(style="area", colour="warning", label=("Low pressure", "低压区域"), nodes=[*low]),
+        Layer(
+            style="area",
+            colour="warning",
+            label=("Low pressure", "低压区域"),
+            nodes=[*low],
+            of_its_time=True,
+        ),
         Layer(
             style="area",
             colour="critical",
             label=("Without water", "停水区域"),
             nodes=[*dry],
             links=[*drained_links],
+            of_its_time=True,
         ),
     ]
 

@@ -6,7 +6,8 @@ from typing import get_args
 import attrs
 
 from tjagent.presenting import tables, wording
-from tjagent.presenting.wording import Audience, say
+from tjagent.presenting.result import Desk
+from tjagent.presenting.wording import say
 from tjagent.protocol.envelopes import MAX_CHART_POINTS, Chart, Envelope, Series
 from tjagent.protocol.server.scenarios import STATIC_METRICS, LinkMetric, Query, QueryAnswer, Row
 
@@ -38,7 +39,7 @@ _OUTSIDE = {
 
 @attrs.frozen
 class Told:
-    context: Audience
+    context: Desk
     query: Query
     answer: QueryAnswer
     most: int = LISTED_ROWS
@@ -224,10 +225,12 @@ class Told:
         ]
         cells = [[r.id, r.hour, r.volume_m3 if is_volume else r.value, r.base_value] for r in rows]
         used = [at for at, cell in enumerate(cells[0][: 3 if is_volume else 4]) if cell is not None]
+        first, count = len(rows), self.answer.count
+        cut = say(self.context, f": the first {first} of {count}", f"：{count} 行中的前 {first} 行")
         return (
             tables.table(
                 self.context,
-                (self.title, self.title),
+                self.title + cut * (count > first and not self.query.limit),
                 [columns[at] for at in used],
                 [[row[at] for at in used] for row in cells],
             ),

@@ -1,11 +1,14 @@
 """The one builder of tables, for the screen and for download."""
 
+import hashlib
 import io
+import json
 from collections.abc import Sequence
 
+from tjagent.presenting.result import Desk
 from tjagent.presenting.wording import Audience, displayed, say, symbol
 from tjagent.protocol.base import Text
-from tjagent.protocol.envelopes import MAX_TABLE_ROWS, Cell, Column, Table
+from tjagent.protocol.envelopes import MAX_TABLE_ROWS, Cell, Column, Table, WholeTable
 
 MAX_COLUMN_WIDTH = 60
 # A column's English and Chinese labels, and the tools' unit of its numbers if it has any.
@@ -13,14 +16,18 @@ Heading = Text | tuple[str, str, str]
 
 
 def table(
-    context: Audience,
+    context: Desk,
     title: Text | str,
     headings: Sequence[Heading],
     rows: Sequence[Sequence[Cell]],
 ) -> Table:
-    columns, cells = _columns(context, headings), _cells(context, headings, rows[:MAX_TABLE_ROWS])
+    columns, cells, whole = _columns(context, headings), _cells(context, headings, rows), None
+    if len(cells) > MAX_TABLE_ROWS:
+        content = json.dumps(cells, ensure_ascii=False).encode(errors="replace")
+        path, digest = context.save_file("table.json", content), hashlib.sha256(content).hexdigest()
+        whole = WholeTable(row_count=len(cells), path=path, sha256=digest)
     title = title if isinstance(title, str) else say(context, *title)
-    return Table(title=title, columns=columns, rows=cells)
+    return Table(title=title, columns=columns, rows=cells[:MAX_TABLE_ROWS], whole=whole)
 
 
 def sheet(

@@ -26,6 +26,7 @@ class ProjectFiles:
     inp: Path
     cache: Path
     stamp: str
+    map_version: str  # Of all but the readings.
     model_digest: str
     settings: ProjectSettings = attrs.field(eq=False)
     runs: CitedRuns = attrs.field(factory=CitedRuns, eq=False)
@@ -48,12 +49,14 @@ def look_at(project_id: str, path: Path, cache: Path) -> ProjectFiles:
         raise BadFile(
             name, f"It cannot be read: {error.strerror}.", f"无法读取：{error.strerror}。"
         ) from None
+    mapped = [item for item in versions.items() if not folder or item[0].parent == folder]
     return ProjectFiles(
         id=project_id,
         folder=folder,
         inp=inp,
         cache=cache,
         stamp=hashlib.sha256(repr(versions).encode()).hexdigest()[:24],
+        map_version=digest_of(repr(mapped).encode()),
         model_digest=digest,
         settings=settings,
     )

@@ -1,5 +1,7 @@
 """What the analyses share: a project's stored scenarios, and a query's period."""
 
+from collections.abc import Sequence
+
 import attrs
 
 from tjagent.hydraulics.cautions import note_cautions
@@ -13,7 +15,7 @@ from tjagent.hydraulics.simulation import simulate
 from tjagent.project.models import is_same_model
 from tjagent.project.snapshot import Snapshot
 from tjagent.project.valves import state_warnings
-from tjagent.protocol.base import Language
+from tjagent.protocol.base import Json, Language
 from tjagent.protocol.errors import Conflict, Invalid
 from tjagent.protocol.server.scenarios import (
     STATIC_METRICS,
@@ -23,6 +25,7 @@ from tjagent.protocol.server.scenarios import (
 )
 
 STATE = "scenario"  # The key under which a run's scenario is stored beside its result.
+_INHERITED, _SWEPT = "inherited", "variants"
 
 
 def notes_for(snapshot: Snapshot, language: Language) -> Notes:
@@ -30,17 +33,22 @@ def notes_for(snapshot: Snapshot, language: Language) -> Notes:
     return Notes(language, [*map(str, snapshot.model_findings), *state_warnings(snapshot.valves)])
 
 
-def stored_scenario(snapshot: Snapshot, analysis_id: str | None) -> Scenario:
-    """A run's numbers are too many to store, so it is solved again. Raises Refusal."""
+def stored_scenario(
+    snapshot: Snapshot, analysis_id: str | None, *, baseline: bool = False
+) -> Scenario:
+    """A run's numbers are too many to store, so it is solved again. Raises Refusal.
+
+    Its `baseline` is what it was compared with: the same options, without its own changes.
+    """
     if analysis_id is None:
         return Scenario()
     run = snapshot.runs.get(analysis_id)
     if STATE not in run.state:
         raise Invalid(
             f"{analysis_id} is a run of {run.stored.kind}, and holds no scenario. Give the id of "
-            "a simulate_scenario or isolate_segment run, or none for the model as it is.",
+            "a simulation, an isolation or a fire flow, or none for the model as it is.",
             f"{analysis_id} 是 {run.stored.kind} 的结果，不含方案。"
-            "请给出 simulate_scenario 或 isolate_segment 的结果编号；不填则使用现状模型。",
+            "请给出模拟、关阀方案或消防校核的结果编号；不填则使用现状模型。",
         )
     if not is_same_model(snapshot, run.model_digest):
         raise Conflict(
@@ -48,11 +56,22 @@ def stored_scenario(snapshot: Snapshot, analysis_id: str | None) -> Scenario:
             f"{analysis_id} 计算之后模型已有改动。请重新运行该分析。",
             "model_changed",
         )
-    return Scenario.model_validate(run.state[STATE])
+    scenario = Scenario.model_validate(run.state[STATE])
+    inherited = scenario.changes[: run.state.get(_INHERITED, 0)]
+    return scenario.model_copy(update={"changes": inherited}) if baseline else scenario
 
 
-def state_of(scenario: Scenario) -> dict[str, object]:
-    return {STATE: scenario.model_dump(mode="json", exclude_none=True)}
+def stored_variants(snapshot: Snapshot, analysis_id: str) -> list[Scenario]:
+    """A sweep's, one for each value."""
+    return list(map(Scenario.model_validate, snapshot.runs.get(analysis_id).state.get(_SWEPT, [])))
+
+
+def state_of(scenario: Scenario, inherited: int = 0, variants: Sequence[Scenario] = ()) -> Json:
+    """The first `inherited` of its changes are its baseline's too."""
+    own, *swept = (
+        each.model_dump(mode="json", exclude_none=True) for each in (scenario, *variants)
+    )
+    return {STATE: own, _INHERITED: inherited, _SWEPT: swept}
 
 
 def duration_of(snapshot: Snapshot, scenario: Scenario) -> float:
@@ -140,12 +159,12 @@ class Question:
             )
         return cls(snapshot, Reading(query, elements, seconds(first), seconds(last)))
 
-    def solve(self, scenario: Scenario) -> Results:
+    def solve(self, scenario: Scenario, with_hour: float | None = None) -> Results:
         reading = self.reading
         return simulate(
             self.snapshot.model,
             scenario,
-            {reading.first_s},
+            {reading.first_s, min(seconds(with_hour or 0), reading.last_s)},
             until_s=reading.last_s,
             watch=reading.watch,
         )

@@ -52,7 +52,8 @@ class StoredRun:
                 "analysis_pruned",
             )
         heading = run.model_dump_json().removesuffix("}").encode()
-        return b'%s,"result":%s}' % (heading, zlib.decompress(self.deflated_result))
+        version, result = self.model_digest.encode(), zlib.decompress(self.deflated_result)
+        return b'%s,"model_version":"%s","result":%s}' % (heading, version, result)
 
 
 @attrs.frozen

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, StringConstraints, field_validator, model_validator
+from pydantic import Field, StringConstraints, ValidationInfo, field_validator, model_validator
 
 from tjagent.protocol.base import Json, Language, SessionId, Wire
 from tjagent.protocol.errors import BadValue
@@ -47,6 +47,7 @@ class CommandInfo(Wire):
 
 class Commands(Wire):
     commands: list[CommandInfo]
+    tool_titles: dict[str, str] = Field({}, description="What people call each tool")
 
 
 class NewSession(Wire):
@@ -55,7 +56,14 @@ class NewSession(Wire):
 
 
 class Rename(Wire):
-    title: Title
+    title: Title | None = None
+    shared: bool | None = Field(None, description="Whether everyone in the project may read it")
+
+    @model_validator(mode="after")
+    def _changes_something(self) -> Self:
+        if self.title is None and self.shared is None:
+            raise BadValue("give `title` or `shared`", "请给出 `title` 或 `shared`")
+        return self
 
 
 class SessionInfo(Wire):
@@ -65,6 +73,9 @@ class SessionInfo(Wire):
     parent_session_id: str | None
     created_at: str
     updated_at: str
+    waiting: bool = Field(False, description="Its run waits for an approval or an answer")
+    share_id: str | None = Field(None, description="Set while it is shared")
+    user_id: str = Field("", description="Its author")
 
 
 class SessionPage(Wire):
@@ -75,6 +86,7 @@ class SessionPage(Wire):
 class PageRequest(Wire):
     cursor: str | None = Field(None, pattern=r"^\d{1,18}-\d{1,18}$")
     limit: int = Field(50, ge=1, le=200)
+    text: str | None = Field(None, max_length=100, description="Words of its title or messages")
 
 
 class Message(Wire):
@@ -109,14 +121,14 @@ class RunOptions(Wire):
 
 
 class Send(RunOptions):
-    message: str = Field(max_length=MAX_MESSAGE_CHARS)
     session_id: SessionId | None = None
     images: list[str] = Field([], max_length=100, description="Signed URLs from `attachments`")
+    message: str = Field(max_length=MAX_MESSAGE_CHARS, description="May be empty beside images")
 
     @field_validator("message")
     @classmethod
-    def _says_something(cls, message: str) -> str:
-        if not message.strip():
+    def _says_something(cls, message: str, others: ValidationInfo) -> str:
+        if not (message.strip() or others.data.get("images")):
             raise BadValue("must not be empty", "不能为空")
         return message
 
@@ -162,6 +174,14 @@ class QuestionReply(InSession):
 
 class Credentials(Wire):
     request_id: str | None = Field(None, description="Absent only from a task worker")
+
+
+class FileVersion(Wire):
+    sha256: str | None = Field(
+        None,
+        pattern="^[0-9a-f]{64}$",
+        description="The file as a turn showed it. Default: as it is",
+    )
 
 
 class FileInfo(Wire):

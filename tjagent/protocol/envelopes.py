@@ -19,11 +19,20 @@ class Column(Arguments):
     unit: str | None = None
 
 
+class WholeTable(Arguments):
+    """Of a table whose `rows` are only its first."""
+
+    row_count: int
+    path: str = Field(description="A JSON list of all the rows, as `files/<name>`")
+    sha256: str
+
+
 class Table(Arguments):
     kind: Literal["table"] = "table"
     title: str
     columns: list[Column] = Field(min_length=1, max_length=50)
     rows: list[list[Cell]] = Field(max_length=MAX_TABLE_ROWS)
+    whole: WholeTable | None = Field(None, exclude_if=lambda whole: whole is None)
 
     @model_validator(mode="after")
     def _rows_fit(self) -> Self:

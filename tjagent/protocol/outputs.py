@@ -37,6 +37,7 @@ class ToolAgentOutput(Wire):
     result_sha256: str | None = Field(None, description="Of that file, as the call saved it")
     row_count: int | None = Field(None, description="The longest list in the whole result")
     files: list[str] = Field([], description="Downloads that the call made, as `files/<name>`")
+    file_sha256: dict[str, str] = Field({}, description="Of each file that it made, by path")
     basis: Basis | None = None
     error: Fault | None = None
 

@@ -340,7 +340,7 @@ def _until(first: Span, right: str, now: datetime, ahead: bool) -> Span | None:
     is_hour = first.start == first.end and right.isdigit()
     if day and first.fixed_by == "date" and not (is_hour or re.search(rf"\b(?:{_MONTH})\b", right)):
         years = int(day[2] or first.start.year) - first.start.year
-        first = Span(*(end.replace(year=end.year + years) for end in (first.start, first.end)))
+        first = _years_on(first, years)
         right = f"{first.start:%Y-%m}-{day[1]} {day[3]}".strip()
     if not (last := _single(right, now, ahead)):
         return None
@@ -350,7 +350,7 @@ def _until(first: Span, right: str, now: datetime, ahead: bool) -> Span | None:
         return Span(start - DAY * (start >= last.end), last.end, last.fixed_by, True)
     if year := re.search(rf"\b(?:{_MONTH})\b.*(\d{{4}})", right):  # "2 May to 6 June 2019"
         years = min(int(year[1]) - first.start.year, 0)
-        first = Span(*(end.replace(year=end.year + years) for end in (first.start, first.end)))
+        first = _years_on(first, years)
     has_no_year = not re.search(r"\d{4}", right) and re.search(rf"\d月|\b(?:{_MONTH})\b", right)
     if has_no_year or last.fixed_by != "date":
         last = _single(right, first.start.replace(tzinfo=now.tzinfo), True) or last
@@ -364,3 +364,8 @@ def _until(first: Span, right: str, now: datetime, ahead: bool) -> Span | None:
         if end > first.start
         else None
     )
+
+
+def _years_on(span: Span, years: int) -> Span:
+    start, end = (each.replace(year=each.year + years) for each in (span.start, span.end))
+    return Span(start, end)

@@ -66,7 +66,7 @@ class Workspace:
         *folders, name = self.check_writable(path)
 
         def write() -> None:
-            self._check_room(content)
+            self.check_room(content)
             draft = f".draft-{secrets.token_hex(8)}"
             with untrusted.folder_at(self.path, folders, create=True) as folder:
                 mode = 0o755 if content.startswith(b"#!") else 0o644
@@ -84,7 +84,7 @@ class Workspace:
         """Keep a new file under a safe name that is free, and return its `files/...` path."""
 
         def save() -> str:
-            self._check_room(content)
+            self.check_room(content)
             with untrusted.folder_at(self.path, ["files"], create=True) as folder:
                 names = _names_like(name)
                 while True:
@@ -173,7 +173,7 @@ class Workspace:
             raise _refused(path, fault)
         return pure.parts
 
-    def _check_room(self, content: bytes) -> None:
+    def check_room(self, content: bytes) -> None:
         if len(content) > MAX_FILE_BYTES:
             raise TooLarge(
                 f"A file may have at most {MAX_FILE_BYTES} bytes.",

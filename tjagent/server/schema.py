@@ -116,3 +116,14 @@ analyses = sa.Table(
     sa.Index("analyses_by_project", "project", "number"),
     sa.Index("analyses_by_user", "project", "user_id", "number"),
 )
+
+
+scenarios = sa.Table(
+    "scenarios",
+    metadata,
+    sa.Column("project", sa.Text, primary_key=True),
+    sa.Column("id", sa.Text, primary_key=True),
+    _required("name", Key),
+    _required("body"),
+    sa.Index("scenarios_by_name", "project", "name", unique=True),
+)

@@ -1,7 +1,10 @@
-"""Sessions: private to their owner, who alone can find them."""
+"""Sessions: private to their owner, who alone can find them unless they are shared."""
 
+import json
+import re
 import secrets
 import time
+from collections.abc import Sequence
 from typing import Any, Literal
 
 import attrs
@@ -9,7 +12,14 @@ import sqlalchemy as sa
 
 from tjagent.protocol.base import Json
 from tjagent.protocol.errors import Conflict, NotFound, Refusal
-from tjagent.protocol.events import REQUESTS, LoggedEvent, RequestResolved, request_key
+from tjagent.protocol.events import (
+    REQUESTS,
+    LoggedEvent,
+    PermissionRequest,
+    QuestionRequest,
+    RequestResolved,
+    request_key,
+)
 from tjagent.store.database import Database
 from tjagent.store.tables import events, images, messages, runs, sessions
 from tjagent.store.transcript import StoredMessage
@@ -38,6 +48,8 @@ class Session:
     granted_tools: list[str]
     created_ms: int
     updated_ms: int
+    user_id: str
+    share_id: str | None
     open_run_id: str | None
     open_run_replica: str | None
 
@@ -66,15 +78,17 @@ def gone() -> Refusal:
 
 
 _OPEN_RUN = (runs.c.session == sessions.c.serial) & runs.c.last_event.is_(None)
-_OWNED = (
+_IN_PROJECT: sa.Select[*tuple[Any, ...]] = (
     sa.select(
         *(sessions.c[field.name] for field in attrs.fields(Session) if field.name in sessions.c),
         runs.c.run_id,
         runs.c.replica,
     )
     .select_from(sessions.outerjoin(runs, _OPEN_RUN))
-    .where(*(sessions.c[field.name] == sa.bindparam(field.name) for field in attrs.fields(Owner)))
+    .where(*(sessions.c[name] == sa.bindparam(name) for name in ("realm", "project_id")))
 )
+_OWNED = _IN_PROJECT.where(sessions.c.user_id == sa.bindparam("user_id"))
+_SHARED = _IN_PROJECT.where(sessions.c.share_id.is_not(None))
 _BY_ID = _OWNED.where(sessions.c.session_id == sa.bindparam("session_id"))
 _MESSAGES = (
     sa.select(messages.c.role, messages.c.content, messages.c.metadata)
@@ -120,15 +134,51 @@ class Sessions:
         except sa.exc.IntegrityError:  # Another replica made it in the same moment.
             return await self.get(owner, session_id)
 
-    async def page(self, owner: Owner, before: tuple[int, int] | None, limit: int) -> list[Session]:
-        """Most recently used first. `before` is an (updated_ms, serial) from the last page."""
+    async def page(
+        self,
+        owner: Owner,
+        before: tuple[int, int] | None,
+        limit: int,
+        *,
+        text: str | None = None,
+        shared: bool = False,
+    ) -> list[Session]:
+        """Most recently used first. `before` is an (updated_ms, serial) from the last page.
+
+        With `shared` they are those that anyone has shared with the owner's project.
+        """
         age = (sessions.c.updated_ms, sessions.c.serial)
-        query = _OWNED.order_by(*(column.desc() for column in age)).limit(limit)
+        query = _SHARED if shared else _OWNED
+        query = query.order_by(*(column.desc() for column in age)).limit(limit)
+        for word in (text or "").split():
+            said = sa.exists().where(messages.c.session == sessions.c.serial)
+            said = said.where(_holds(messages.c.content, word))
+            query = query.where(_holds(sessions.c.title, word) | said)
         if before:
             query = query.where(sa.tuple_(*age) < before)
         return await self._database.read(
             lambda db: [Session(*row) for row in db.execute(query, attrs.asdict(owner))]
         )
+
+    async def waiting(self, listed: Sequence[Session]) -> set[int]:
+        """The serials of those whose run waits for a person."""
+        running = [session for session in listed if session.open_run_id]
+        of_people = (PermissionRequest.kind, QuestionRequest.kind)
+
+        def read(db: sa.Connection) -> set[int]:
+            return {s.serial for s in running if any(e.kind in of_people for e in _pending(db, s))}
+
+        return await self._database.read(read) if running else set()
+
+    async def shared(self, reader: Owner, share_id: str) -> Session:
+        query = _SHARED.where(sessions.c.share_id == share_id.replace("\0", " "))
+        row = await self._database.read(lambda db: db.execute(query, attrs.asdict(reader)).first())
+        if row is None:
+            raise NotFound(
+                "No such conversation is shared with this project. Ask its author to share it.",
+                "本项目没有共享该会话。请联系其作者共享。",
+            )
+        return Session(*row)
 
     async def conversation(self, owner: Owner, session_id: str) -> Conversation:
         def read(db: sa.Connection) -> Conversation:
@@ -176,6 +226,16 @@ class Sessions:
         return await self._database.read(lambda db: set(db.scalars(query)))
 
 
+def _holds(column: sa.Column[Any], word: str) -> sa.ColumnElement[bool]:
+    """The column is ASCII JSON, in which a match must not begin inside an escape."""
+    stored, spelt = sa.func.lower(sa.cast(column, sa.Text)), json.dumps(word)[1:-1].lower()
+    outside = r"(?<!\\)(?<!\\u)(?<!\\u.)(?<!\\u..)(?<!\\u...)"
+    holds = stored.contains(spelt, autoescape=True) & stored.regexp_match(
+        outside + re.escape(spelt)
+    )
+    return holds & (stored != "null")
+
+
 def _find(db: sa.Connection, owner: Owner, session_id: str) -> Session | None:
     row = db.execute(_BY_ID, attrs.asdict(owner) | {"session_id": session_id}).first()
     return Session(*row) if row else None
@@ -204,6 +264,8 @@ def _insert(
         "granted_tools": [],
         "created_ms": now_ms(),
         "updated_ms": now_ms(),
+        "user_id": owner.user_id,
+        "share_id": None,
     }
     added = db.execute(sessions.insert().returning(sessions.c.serial), attrs.asdict(owner) | values)
     return Session(added.scalar_one(), **values, open_run_id=None, open_run_replica=None)

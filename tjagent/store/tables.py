@@ -51,6 +51,8 @@ sessions = sa.Table(
     _required("granted_tools", JsonText),
     _required("created_ms", sa.BigInteger),
     _required("updated_ms", sa.BigInteger),
+    sa.Column("share_id", sa.Text),  # Null unless its project may read it.
+    sa.Index("sessions_by_share", "realm", "project_id", "share_id"),
     sa.Index("sessions_by_id", "realm", "user_id", "project_id", "session_id", unique=True),
     sa.Index("sessions_by_age", "realm", "user_id", "project_id", "updated_ms", "serial"),
     sqlite_autoincrement=True,  # Caches are keyed by the serial, so none may come back.

@@ -31,6 +31,7 @@ class Transcript:
     _run_id: str
     _text: list[str] = attrs.Factory(list)
     _shown: dict[str, Json] = attrs.Factory(dict)  # What each open call has put on the screen.
+    _thoughts: list[str] = attrs.Factory(list)
     _checks: list[Json] = attrs.Factory(list)
 
     @property
@@ -43,6 +44,8 @@ class Transcript:
         match event:
             case ev.Token():
                 self._text.append(event.content)
+            case ev.Reasoning():
+                self._thoughts.append(event.content)
             case ev.Progress() if event.id in self._shown:
                 self._shown[event.id].setdefault("title", event.title)
             case ev.UiEnvelope():
@@ -78,6 +81,7 @@ class Transcript:
 
     def _last(self, ending: ev.Done | ev.Error, content: str, **more: object) -> StoredMessage:
         verdict = ending.verdict.model_dump(mode="json")
+        more |= {"reasoning": "".join(self._thoughts)} if self._thoughts else {}
         return self._message("assistant", content, verdict=verdict, checks=self._checks, **more)
 
     def _message(

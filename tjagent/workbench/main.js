@@ -13,6 +13,7 @@ import { startWorkbench } from "./shell.js";
 import { address, addressed } from "./ui/address.js";
 import { applyAppearance } from "./ui/appearance.js";
 import { remembered } from "./ui/preferences.js";
+import { forgiveSlips } from "./ui/slips.js";
 import { showToasts } from "./ui/toasts.js";
 import { byId, mount, whenLoaded } from "./ui/widgets.js";
 
@@ -30,7 +31,7 @@ async function enter() {
   const ids = access.projects.map(({ id }) => id);
   const id = addressed("project") ?? (ids.includes(lastProject.value) ? lastProject.value : ids[0]);
   if (ids.includes(id)) {
-    address("project", id);
+    address("project", id, false);
     lastProject.value = id;
     startWorkbench(byId("workbench"), access);
     started.value = true;
@@ -51,6 +52,7 @@ async function redeem(code) {
 
 applyAppearance();
 showToasts();
+forgiveSlips();
 watchHealth();
 // A link that is opened in this tab changes only the fragment.
 addEventListener("hashchange", () => linkCode() && location.reload());

@@ -26,6 +26,12 @@ const PER_API_UNIT = /** @satisfies {Record<DisplayUnits[keyof DisplayUnits], nu
   cfs: 0.001 / 0.3048 ** 3,
   "ML/d": 0.0864,
 });
+/** What goes with feet. @type {Record<string, { unit: string, factor: number }>} */
+const US_CUSTOMARY = {
+  mm: { unit: "in", factor: 1 / 25.4 },
+  m3: { unit: "gal", factor: 1000 / 3.785411784 },
+  "m/s": { unit: "ft/s", factor: 1 / 0.3048 },
+};
 
 /**
  * The unit in which to show a metric that the API gives in `unit`, and the factor to it.
@@ -33,6 +39,7 @@ const PER_API_UNIT = /** @satisfies {Record<DisplayUnits[keyof DisplayUnits], nu
  */
 export function displayUnit(metric, unit) {
   const units = project.data?.display_units;
+  if (units?.length === "ft" && Object.hasOwn(US_CUSTOMARY, unit)) return US_CUSTOMARY[unit];
   const metres = metric === "pressure" ? units?.pressure : units?.length;
   const shown = unit === "L/s" ? units?.flow : unit === "m" && metres;
   return shown ? { unit: shown, factor: PER_API_UNIT[shown] } : { unit, factor: 1 };

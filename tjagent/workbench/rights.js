@@ -5,7 +5,7 @@ import { computed } from "@preact/signals-core";
 import { get, refusedPosts } from "./api/client.js";
 import { Resource } from "./api/resource.js";
 
-const identity = new Resource(
+export const identity = new Resource(
   /** @returns {Promise<Identity>} */ () => get("/api/v1/auth/context"),
 );
 

@@ -7,17 +7,19 @@ import { effect } from "@preact/signals-core";
 import { html, nothing, render } from "lit-html";
 import { signOut } from "./api/auth.js";
 import { reachable } from "./api/http.js";
-import { chatNeedsPerson, startChat } from "./chat/panel.js";
+import { startChat } from "./chat/panel.js";
+import { waiting } from "./chat/sessions.js";
 import { startMap } from "./map/panel.js";
 import { project } from "./project.js";
 import { watchRights } from "./rights.js";
+import { startScenarios } from "./scenarios/panel.js";
 import { waitingCount } from "./tasks/board.js";
 import { startTasks } from "./tasks/panel.js";
 import { addressed } from "./ui/address.js";
 import { appearanceView, brandView } from "./ui/appearance.js";
 import { openForm } from "./ui/dialog.js";
 import { icon } from "./ui/icons.js";
-import { mapInFront, panel, showPane } from "./ui/panes.js";
+import { mapInFront, panel, showPane, startPanes } from "./ui/panes.js";
 import { say } from "./ui/preferences.js";
 import { startSplitter } from "./ui/splitter.js";
 import { attempt } from "./ui/toasts.js";
@@ -27,11 +29,13 @@ import { byId, iconButton, inputValue, mount } from "./ui/widgets.js";
 export function startWorkbench(root, access) {
   project.load();
   watchRights();
+  startPanes();
   render(
     html`<header id="top-bar"></header>
       <nav id="tabs"></nav>
       <main>
         <section id="chat" class="panel"></section>
+        <section id="scenarios" class="panel"></section>
         <section id="tasks" class="panel"></section>
         <div id="splitter"></div>
         <section id="map-pane"></section>
@@ -42,13 +46,14 @@ export function startWorkbench(root, access) {
   mount(byId("tabs"), tabsView);
   startMap(byId("map-pane"));
   startChat(byId("chat"));
+  startScenarios(byId("scenarios"));
   startTasks(byId("tasks"));
   startSplitter(byId("splitter"));
   effect(() => {
     root.dataset.panel = panel.value;
     root.classList.toggle("map-in-front", mapInFront.value);
-    const waiting = waitingCount.value + Number(chatNeedsPerson.value);
-    document.title = `${waiting ? `(${waiting}) ` : ""}${project.data?.name ?? addressed("project")} · tjagent`;
+    const count = waitingCount.value + waiting.value.length;
+    document.title = `${count ? `(${count}) ` : ""}${project.data?.name ?? addressed("project")} · tjagent`;
   });
 }
 
@@ -79,16 +84,17 @@ const confirmSignOut = () =>
 function tabsView() {
   /** @type {[Pane & IconName, string, number][]} */
   const tabs = [
-    ["chat", say("Chat", "对话"), Number(chatNeedsPerson.value)],
+    ["chat", say("Chat", "对话"), waiting.value.length],
     ["map", say("Map", "地图"), 0],
+    ["scenarios", say("Scenarios", "方案"), 0],
     ["tasks", say("Tasks", "任务"), waitingCount.value],
   ];
   const isShown = (/** @type {Pane} */ pane) =>
     pane === "map" ? mapInFront.value : pane === panel.value && !mapInFront.value;
   return tabs.map(
-    ([pane, label, waiting]) =>
+    ([pane, label, count]) =>
       html`<button class="tab-${pane}" aria-current=${isShown(pane)} @click=${() => showPane(pane)}>
-        ${icon(pane)}${label}${waiting ? html`<span class="count" title=${say("Waiting for you", "等待你处理")}>${waiting}</span>` : nothing}
+        ${icon(pane)}${label}${count ? html`<span class="count" title=${say("Waiting for you", "等待你处理")}>${count}</span>` : nothing}
       </button>`,
   );
 }

@@ -14,6 +14,8 @@ from tjagent.protocol.server.scenarios import (
     Id,
 )
 
+FIRE_HOURS = 2  # How long it draws, where it is seen as a scenario over time.
+
 
 class FireFlowRequest(InUnits, OfTheModel):
     node_id: Annotated[Id, SUBJECT, Names("junction")]

@@ -1,6 +1,12 @@
-from tjagent.analyses.check_fire_flow.contract import CHECK_FIRE_FLOW, FireFlow, FireFlowRequest
+from tjagent.analyses.check_fire_flow.contract import (
+    CHECK_FIRE_FLOW,
+    FIRE_HOURS,
+    FireFlow,
+    FireFlowRequest,
+)
 from tjagent.analyses.presenters import draws, presents
 from tjagent.presenting import wording
+from tjagent.presenting.changes import in_both_languages
 from tjagent.presenting.layers import captioned, supply_layers
 from tjagent.presenting.result import Desk, Result
 from tjagent.presenting.wording import at_hour, counted, listed, paragraphs, say, shown
@@ -81,7 +87,14 @@ def present(context: Desk, request: FireFlowRequest, found: FireFlow) -> Result:
 def draw(display: DisplayUnits, request: FireFlowRequest, found: FireFlow) -> Drawing:
     def pin(colour: Colour, label: Text, node: str, metres: float) -> Layer:
         captions = captioned([(node, show(metres, PRESSURE, display))])
-        return Layer(style="pin", colour=colour, label=label, nodes=[node], captions=captions)
+        return Layer(
+            style="pin",
+            colour=colour,
+            label=label,
+            nodes=[node],
+            captions=captions,
+            of_its_time=True,
+        )
 
     node, residual = found.node_id, found.residual_pressure_m
     layers = supply_layers(found.low_pressure_nodes)
@@ -92,4 +105,12 @@ def draw(display: DisplayUnits, request: FireFlowRequest, found: FireFlow) -> Dr
         layers.append(pin("normal", ("Hydrant: passes", "消火栓：满足"), node, residual))
     else:
         layers.append(pin("critical", ("Hydrant: fails", "消火栓：不满足"), node, residual))
-    return Drawing(title=(f"Fire flow at {node}", f"{node} 消防流量校核"), layers=layers)
+    hours = {"from_hour": found.hour, "to_hour": found.hour + FIRE_HOURS}
+    fire = {"type": "add_demand", "id": node, "flow_lps": found.flow_lps, **hours}
+    return Drawing(
+        title=(f"Fire flow at {node}", f"{node} 消防流量校核"),
+        layers=layers,
+        scenario_id=found.analysis_id,
+        changes=in_both_languages(display, [fire]),
+        hour=found.hour,
+    )

@@ -1,5 +1,6 @@
 from tjagent.analyses.check_fire_flow.contract import (
     CHECK_FIRE_FLOW,
+    FIRE_HOURS,
     FireFlow,
     FireFlowRequest,
     WorstNode,
@@ -9,12 +10,14 @@ from tjagent.hydraulics.fire import MOST_FLOW_LPS, HydrantTest, hydrant_test
 from tjagent.hydraulics.notes import Notes
 from tjagent.hydraulics.query import rounded
 from tjagent.project.instants import HELD_STATE, solved_at
-from tjagent.project.scenarios import notes_for
+from tjagent.project.scenarios import notes_for, state_of
 from tjagent.project.snapshot import Snapshot
+from tjagent.project.stored import Kept
+from tjagent.protocol.server.scenarios import AddDemand, Scenario
 
 
 @solves(CHECK_FIRE_FLOW)
-def check_fire_flow(snapshot: Snapshot, request: FireFlowRequest) -> FireFlow:
+def check_fire_flow(snapshot: Snapshot, request: FireFlowRequest) -> Kept[FireFlow]:
     notes, network = notes_for(snapshot, request.language), snapshot.model.network
     node = network.node(request.node_id, "junction")
     least = request.min_pressure_m
@@ -34,7 +37,12 @@ def check_fire_flow(snapshot: Snapshot, request: FireFlowRequest) -> FireFlow:
             static_pressure_m=rounded(static[at]),
         )
     pulled_under = others[(residual[others] < least) & (static[others] >= least)]
-    return FireFlow(
+    last = hour + FIRE_HOURS
+    fire = AddDemand(
+        type="add_demand", id=request.node_id, flow_lps=flow, from_hour=hour, to_hour=last
+    )
+    duration = max(network.duration_s / 3600, last)
+    result = FireFlow(
         node_id=network.nodes[node].id,
         flow_lps=rounded(flow),
         hour=rounded(hour),
@@ -52,6 +60,7 @@ def check_fire_flow(snapshot: Snapshot, request: FireFlowRequest) -> FireFlow:
             "按固定用水量模拟至该时刻，叠加恒定的消防流量后重新求解；可用流量由二分法求得。",
         ),
     )
+    return Kept(result, state_of(Scenario(changes=[fire], duration_h=duration, fixed_demands=True)))
 
 
 def _note_test(test: HydrantTest, node: int, is_cut_off: bool, notes: Notes) -> None:

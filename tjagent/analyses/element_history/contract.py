@@ -7,8 +7,8 @@ from tjagent.protocol.base import Wire
 from tjagent.protocol.commands import Command, splitting
 from tjagent.protocol.meanings import SUBJECT
 from tjagent.protocol.naming import Names, Understood
+from tjagent.protocol.server.results import RunView
 from tjagent.protocol.server.scenarios import (
-    Id,
     Ids,
     Metric,
     Timed,
@@ -17,12 +17,11 @@ from tjagent.protocol.server.scenarios import (
 )
 
 
-class ElementHistoryRequest(OfTheModel, Timed):
+class ElementHistoryRequest(OfTheModel, Timed, RunView):
     ids: Annotated[Ids, SUBJECT, Names(kind_measured)] = Field(
         min_length=1, max_length=24, validation_alias=AliasChoices("ids", "id")
     )
     metric: Metric | None = Field(None, description="Default: pressure, a tank's level, or flow")
-    analysis_id: Id | None = Field(None, description="Default: the model as it is")
 
 
 class ElementSeries(Wire):

@@ -34,10 +34,8 @@ _USUAL_METRICS: dict[str, Metric] = {"junction": "pressure", "tank": "level", "r
 
 @solves(ELEMENT_HISTORY)
 def element_history(snapshot: Snapshot, request: ElementHistoryRequest) -> ElementHistory:
-    notes, scenario = (
-        notes_for(snapshot, request.language),
-        stored_scenario(snapshot, request.analysis_id),
-    )
+    notes = notes_for(snapshot, request.language)
+    scenario = stored_scenario(snapshot, request.analysis_id, baseline=request.baseline)
     period = {"from_hour": request.from_hour, "to_hour": request.to_hour}
     asked = Query(metric=request.metric or "pressure", **period)
     scenario = with_quality(snapshot, scenario, asked, notes)
@@ -52,7 +50,10 @@ def element_history(snapshot: Snapshot, request: ElementHistoryRequest) -> Eleme
         metric = request.metric or _usual_metric(network, name)
         query = Query(metric=metric, elements=[name], **period)
         question = Question.of(snapshot, scenario, query, notes)
-        reading, results = question.reading, with_results(question.solve(scenario))
+        reading, results = (
+            question.reading,
+            with_results(question.solve(scenario, request.with_hour)),
+        )
         window = results.window(reading.first_s, reading.last_s)
         if len(series) + len(reading.elements) > MAX_SERIES:
             raise Invalid(

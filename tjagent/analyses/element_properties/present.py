@@ -17,11 +17,17 @@ def present(context: Desk, request: PropertiesRequest, found: Elements) -> Resul
     lines = [
         f"- {named(context, one.id, one.type)}{say(context, ': ', '：')}"
         + say(context, "; ", "；").join(
-            _property(context, name, value) for name, value in one.properties.items()
+            _property(context, _renamed(one.type, name), value)
+            for name, value in one.properties.items()
         )
         for one in found.elements
     ]
     return Result("\n".join(shortened(context, lines)))
+
+
+def _renamed(kind: str, key: str) -> str:
+    """Controls switch a pump, so the model's word for it holds only at the start."""
+    return "initial_status" if (kind, key) == ("pump", "status") else key
 
 
 def _property(context: Audience, key: str, value: Any) -> str:
@@ -35,4 +41,4 @@ def _property(context: Audience, key: str, value: Any) -> str:
         value = listed([*map(str, value)], MAX_IDS_SHOWN)
     elif isinstance(value, float):
         value = f"{value:g}"
-    return f"{term(context, key)} {term(context, value) if key == 'status' else value}"
+    return f"{term(context, key)} {term(context, value) if key.endswith('status') else value}"

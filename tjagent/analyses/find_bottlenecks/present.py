@@ -86,10 +86,12 @@ def draw(display: DisplayUnits, request: BottleneckRequest, found: Bottlenecks) 
 
     def pipes(colour: Colour, label: Text, *, over: bool) -> Layer:
         ids = [id for id, loss in losses.items() if (loss > limit) == over]
-        return Layer(style="line", colour=colour, label=label, links=ids, captions=captions)
+        return Layer(
+            style="line", colour=colour, label=label, links=ids, captions=captions, of_its_time=True
+        )
 
     layers = [
         pipes("warning", ("Within the limit", "未超限"), over=False),
         pipes("critical", (f"Over {limit:g} m/km", f"超过 {limit:g} m/km"), over=True),
     ]
-    return Drawing(title=("Bottlenecks", "瓶颈管段"), layers=layers)
+    return Drawing(title=("Bottlenecks", "瓶颈管段"), layers=layers, hour=found.hour)

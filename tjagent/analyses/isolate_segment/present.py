@@ -8,6 +8,7 @@ from tjagent.analyses.isolate_segment.contract import (
 )
 from tjagent.analyses.presenters import draws, presents
 from tjagent.presenting import tables
+from tjagent.presenting.changes import in_both_languages
 from tjagent.presenting.customers import IMPACTS, customers
 from tjagent.presenting.layers import by_id, supply_layers
 from tjagent.presenting.result import Desk, Result
@@ -78,7 +79,14 @@ def draw(display: DisplayUnits, request: IsolationRequest, found: Isolation) -> 
         ),
     ]
     pipe = found.pipe_id
-    return Drawing(title=(f"Isolation of {pipe}", f"{pipe} 关阀方案"), layers=layers)
+    title = f"Isolation of {pipe}", f"{pipe} 关阀方案"
+    if found.hour is None or found.duration_h is None:
+        return Drawing(title=title, layers=layers)
+    hours = {"from_hour": found.hour, "to_hour": found.hour + found.duration_h}
+    changes = in_both_languages(display, [{"type": "isolate", "id": pipe, **hours}])
+    return Drawing(
+        title=title, layers=layers, scenario_id=found.analysis_id, changes=changes, hour=found.hour
+    )
 
 
 def _valves(context: Audience, found: Isolation) -> str:

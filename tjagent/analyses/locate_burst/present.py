@@ -70,4 +70,12 @@ def draw(display: DisplayUnits, request: BurstRequest, found: BurstLocation) -> 
             captions=by_id([best]),
         ),
     ]
+    if not found.significant:
+        notice = (
+            "The readings show no clear burst, so no pipe is marked.",
+            "读数未显示明显的爆管，因此未标出管段。",
+        )
+        return Drawing(
+            title=("No clear burst", "未见明显爆管"), layers=layers[1:2], notices=[notice]
+        )
     return Drawing(title=("Burst location", "爆管定位"), layers=layers)

@@ -3,22 +3,22 @@ from typing import Literal
 from pydantic import Field
 
 from tjagent.analyses.declaration import Computed
-from tjagent.protocol.base import Arguments, Wire
+from tjagent.protocol.base import Wire
+from tjagent.protocol.server.results import RunView
 from tjagent.protocol.server.scenarios import (
     MAX_HOURS,
-    Id,
     Metric,
 )
 
 
-class MapValuesRequest(Arguments):
+class MapValuesRequest(RunView):
     metric: Metric = "pressure"
     hour: float = Field(0, ge=0, le=MAX_HOURS, description="The nearest of `hours` is taken")
-    analysis_id: Id | None = None
 
 
 class MapValues(Wire):
     metric: Metric
+    map_version: str = Field("", description="Of the map whose features these values are of")
     unit: str
     on: Literal["nodes", "links"]
     hour: float

@@ -25,17 +25,20 @@ SMALL_SAMPLES = 4_000_000
 @solves(MAP_VALUES)
 def map_values(snapshot: Snapshot, request: MapValuesRequest) -> MapValues:
     metric, notes, network = request.metric, Notes(), snapshot.model.network
-    scenario = stored_scenario(snapshot, request.analysis_id)
+    scenario = stored_scenario(snapshot, request.analysis_id, baseline=request.baseline)
     scenario = with_quality(snapshot, scenario, Query(metric=metric), notes)
     whole_s = seconds(duration_of(snapshot, scenario))
-    times = np.union1d(report_times(network, whole_s), [whole_s])
+    also = [min(seconds(request.with_hour or 0), whole_s)]
+    times = np.union1d(report_times(network, whole_s), [*also, whole_s])
     size = len(network.nodes) + len(network.links)
     is_small = size <= SMALL_ELEMENTS and size * len(times) <= SMALL_SAMPLES
     # A small run is solved once for the whole slider. A large one is solved in spans that double.
     wanted = int(np.abs(times / 3600 - request.hour).argmin())
     last = len(times) if is_small else wanted and 1 << (wanted - 1).bit_length()
     until_s = int(times[min(last, len(times) - 1)])
-    results = with_results(simulate(snapshot.model, scenario, until_s=until_s))
+    results = with_results(
+        simulate(snapshot.model, scenario, [at for at in also if at < until_s], until_s=until_s)
+    )
     times = times if results.stopped_at_s is None else results.seconds
     at = int(np.abs(results.hours - request.hour).argmin())
     of_links = is_of_links(metric)
@@ -48,6 +51,7 @@ def map_values(snapshot: Snapshot, request: MapValuesRequest) -> MapValues:
     low, high = np.percentile(np.abs(sample) if metric == "flow" else sample, [2, 98])
     return MapValues(
         metric=metric,
+        map_version=snapshot.map_version,
         unit=results.unit(metric),
         on="links" if of_links else "nodes",
         hour=rounded(results.hours[at]),

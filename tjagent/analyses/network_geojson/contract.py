@@ -17,6 +17,8 @@ class NetworkMap(Wire):
     type: Literal["FeatureCollection"] = "FeatureCollection"
     geographic: bool = Field(description="Longitude and latitude, and not the model's own plane")
     has_coordinates: bool
+    model_version: str = Field("", description="As on the project's card")
+    map_version: str = ""
     node_count: int
     link_count: int
     bbox: tuple[float, float, float, float] | None = optional()

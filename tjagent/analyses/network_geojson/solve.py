@@ -6,6 +6,7 @@ from tjagent.analyses.index import Entry, mapped_entries
 from tjagent.analyses.network_geojson.contract import NETWORK_GEOJSON, NetworkMap
 from tjagent.analyses.solving import solves
 from tjagent.hydraulics.network import Link, Network
+from tjagent.hydraulics.toolkit import setting_unit
 from tjagent.project.snapshot import Snapshot
 from tjagent.project.valves import ShutoffValve
 from tjagent.protocol.base import Empty, Json
@@ -32,6 +33,8 @@ def network_geojson(snapshot: Snapshot, request: Empty) -> NetworkMap:
     return NetworkMap(
         geographic=plane.geographic,
         has_coordinates=bool(len(plane.drawn)),
+        model_version=snapshot.model_digest,
+        map_version=snapshot.map_version,
         node_count=len(network.nodes),
         link_count=len(network.links),
         bbox=(*drawn.min(axis=0), *drawn.max(axis=0)) if len(drawn) else None,
@@ -48,6 +51,8 @@ def _feature(entry: Entry, network: Network, points: list[list[float]]) -> Json:
             properties["from"] = network.nodes[item.start].id
             properties["to"] = network.nodes[item.end].id
             properties["diameter_mm"] = round(item.diameter_mm, 1)
+            if item.kind == "valve":
+                properties["setting_unit"] = setting_unit(item.type)
         case ShutoffValve():
             properties["link"] = network.links[item.link].id
             properties["node"] = network.nodes[item.node].id

@@ -20,4 +20,6 @@ def project_card(snapshot: Snapshot, request: Empty) -> ProjectCard:
         scada_devices=scada.devices,
         scada_start=scada.start,
         scada_end=scada.end,
+        model_version=snapshot.model_digest,
+        map_version=snapshot.map_version,
     )

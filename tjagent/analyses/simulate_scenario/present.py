@@ -1,5 +1,3 @@
-from typing import get_args
-
 from tjagent.analyses.presenters import draws, presents
 from tjagent.analyses.simulate_scenario.contract import (
     SIMULATE,
@@ -7,10 +5,10 @@ from tjagent.analyses.simulate_scenario.contract import (
     SimulationRequest,
     SweepPoint,
 )
+from tjagent.analyses.simulate_scenario.drawing import draw
 from tjagent.presenting import tables, wording
 from tjagent.presenting.changes import restated, varied
 from tjagent.presenting.customers import customers
-from tjagent.presenting.layers import by_id, captioned, supply_layers
 from tjagent.presenting.queries import LISTED_ROWS, Told
 from tjagent.presenting.result import Desk, Result
 from tjagent.presenting.wording import (
@@ -24,16 +22,14 @@ from tjagent.presenting.wording import (
     shown,
 )
 from tjagent.protocol.envelopes import Cell, Envelope
-from tjagent.protocol.layers import Drawing, Layer
 from tjagent.protocol.server.impact import Difference
-from tjagent.protocol.server.project import DisplayUnits
-from tjagent.protocol.server.scenarios import Change, LinkMetric
-from tjagent.protocol.units import PRESSURE, show
+from tjagent.protocol.units import PRESSURE
 
 LISTED_POINTS = 12
 LISTED_TANKS = 3
-_AT_NODES = ("scale_demand", "add_demand", "tank_level", "source_head", "quality_source")
 UNASKED_ROWS = 5
+
+draws(SIMULATE)(draw)
 
 
 @presents(SIMULATE)
@@ -58,46 +54,6 @@ def present(context: Desk, request: SimulationRequest, found: Simulation) -> Res
     lines += _changes(context, request, found)
     summary = paragraphs(*lines, _demand_model(context, found), *found.warnings)
     return Result(summary, envelopes=envelopes)
-
-
-@draws(SIMULATE)
-def draw(display: DisplayUnits, request: SimulationRequest, found: Simulation) -> Drawing:
-    ids = list(dict.fromkeys(row.id for row in found.rows if row.id))
-    unit = wording.unit_of(found.metric, found.unit)
-    # Rows over time hold many values for one element, and none of them is its caption.
-    values = ((str(row.id), show(row.value, unit, display)) for row in found.rows)
-    of_links = found.metric in get_args(LinkMetric)
-    changed = [(change.id, _is_at_a_node(change)) for change in request.changes if change.id]
-    marks = [
-        Layer(
-            style="pin",
-            colour="selected",
-            label=("In the result", "结果中的元素"),
-            nodes=[] if of_links else ids,
-            links=ids if of_links else [],
-            captions=by_id(ids) if len(ids) < len(found.rows) else captioned(values),
-        ),
-        Layer(
-            style="pin",
-            colour="ink",
-            label=("Changed", "改动的元素"),
-            nodes=[id for id, is_node in changed if is_node is not False],
-            links=[id for id, is_node in changed if not is_node],
-            captions=by_id(id for id, _ in changed),
-        ),
-    ]
-    if (difference := found.difference) is None:
-        return Drawing(title=("Simulation", "模拟结果"), layers=marks)
-    supply = supply_layers(difference.low_pressure_nodes, difference.cut_off_nodes)
-    title = ("Scenario", "方案模拟")
-    return Drawing(title=title, layers=[*supply, *marks], scenario_id=found.analysis_id)
-
-
-def _is_at_a_node(change: Change) -> bool | None:
-    """None for a leak whose id belongs to only one of the two kinds."""
-    if change.type == "leak":
-        return change.on and change.on == "junction"
-    return change.type in _AT_NODES
 
 
 def _changes(context: Audience, request: SimulationRequest, found: Simulation) -> list[str]:

@@ -71,10 +71,11 @@ def simulate_scenario(snapshot: Snapshot, request: SimulationRequest) -> Kept[Si
     question.caution(results, notes)
     _note_limits(question, results, before, notes)
     points: list[SweepPoint] = []
+    variants = [changed(each) for each in swept]
     if request.sweep and before:
-        for value, variant in zip(request.sweep.values, swept, strict=True):
+        for value, variant in zip(request.sweep.values, variants, strict=True):
             with within(f"{len(points) + 1} / {len(swept)}"):
-                run = question.solve(changed(variant))
+                run = question.solve(variant)
             points.append(_point(question, value, run, before, len(swept), notes))
     compared = before if request.changes else None
     result = Simulation(
@@ -97,7 +98,7 @@ def simulate_scenario(snapshot: Snapshot, request: SimulationRequest) -> Kept[Si
             result = with_base_values(snapshot.model, before, result)
     if question.duration_h > duration_of(snapshot, scenario):
         scenario = scenario.model_copy(update={"duration_h": question.duration_h})
-    return Kept(result, state_of(scenario))
+    return Kept(result, state_of(scenario, len(base.changes), variants))
 
 
 def _plain(changes: Iterable[Change]) -> list[Json]:

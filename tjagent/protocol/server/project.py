@@ -35,6 +35,8 @@ class ProjectCard(Wire):
     scada_devices: int = 0
     scada_start: str | None = None
     scada_end: str | None = None
+    model_version: str = Field("", description="Changes with the model file's content")
+    map_version: str = Field("", description="Changes with any file of the project but readings")
 
 
 VERIFY = Operation(

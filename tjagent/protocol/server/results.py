@@ -9,6 +9,7 @@ from tjagent.protocol.meanings import Means
 from tjagent.protocol.server import scopes
 from tjagent.protocol.server.operation import Operation
 from tjagent.protocol.server.scenarios import (
+    MAX_HOURS,
     Id,
 )
 
@@ -32,12 +33,21 @@ class AnalysisRuns(Wire):
     next_offset: int | None = None
 
 
+class RunView(Arguments):
+    """Which stored run to read. Default: the model as it is."""
+
+    analysis_id: Id | None = None
+    baseline: bool = Field(False, description="Read the run that it was compared with")
+    with_hour: float | None = Field(None, ge=0, le=MAX_HOURS, description="Beside the report times")
+
+
 class AnalysisReference(Arguments):
     analysis_id: Id
 
 
 class StoredAnalysis(AnalysisRun):
     result: Json
+    model_version: str = Field("", description="Of the model that it ran on")
 
 
 ANALYSIS = Operation(

@@ -345,6 +345,7 @@ class Scenario(Wire):
     duration_h: float | None = None
     quality: Quality | None = None
     pressure_driven: bool = False
+    fixed_demands: bool = Field(False, description="Even in a model that is pressure-driven")
     start_hour: float = Field(0, description="The model hour that is this run's hour 0")
     settled: bool = Field(False, description="Days are run before hour 0, until quality settles")
 

@@ -32,7 +32,7 @@ export async function request(path, options = {}) {
   }
 }
 
-/** @param {string} path @param {Record<string, string | number | null | undefined>} [query] */
+/** @param {string} path @param {Record<string, string | number | boolean | null | undefined>} [query] */
 export async function get(path, query = {}) {
   const given = Object.entries(query).filter(([, value]) => value !== null && value !== undefined);
   const search = new URLSearchParams(given.map(([name, value]) => [name, String(value)]));

@@ -36,19 +36,27 @@ export class Resource {
     return this.#loading;
   }
 
+  /** As `load`, but whatever shows stays as it is unless the answer differs. */
+  refresh() {
+    this.#loading = this.#load(++this.#loads, true);
+    return this.#loading;
+  }
+
   /** The data, once the load that is under way has ended. Rejects if there is none. */
   async ready() {
-    await this.#loading;
+    for (let awaited = null; awaited !== this.#loading; await awaited) awaited = this.#loading;
     if (this.data === undefined) throw this.error;
     return this.data;
   }
 
   /** @param {number} turn */
-  async #load(turn) {
-    this.#error.value = undefined;
+  async #load(turn, isQuiet = false) {
+    if (!isQuiet) this.#error.value = undefined;
     try {
       const data = await this.#fetch();
-      if (turn === this.#loads) this.#data.value = data;
+      if (turn !== this.#loads) return;
+      if (!isQuiet || JSON.stringify(data) !== JSON.stringify(this.#data.peek())) this.data = data;
+      this.#error.value = undefined;
     } catch (error) {
       if (turn !== this.#loads) return;
       this.#error.value = /** @type {Error} */ (error);

@@ -3,6 +3,7 @@
 /** @import * as actions from "wire/actions" */
 /** @import { Plot } from "../figures/plot.js" */
 import { clearDevices, locate, markDevices, zoomTo } from "../map/commands.js";
+import { network } from "../map/state.js";
 import { say } from "../ui/preferences.js";
 
 /** @typedef {{ name: string, params: any }} Action */
@@ -21,6 +22,7 @@ const FIGURES = {
     chart_type: "line",
     title: device_id,
     unit,
+    quantity: () => quantityOf(device_id),
     x: samples.map(({ time }) => time),
     x_label: null,
     series: [{ name: device_id, values: samples.map(({ value }) => value) }],
@@ -42,6 +44,12 @@ const ON_THE_MAP = {
   clear_scada_analysis: clearDevices,
 };
 
+/** @param {string} name */
+export const isOnTheMap = (name) => Object.hasOwn(ON_THE_MAP, name);
+
+/** @param {string} id */
+const quantityOf = (id) => network.data?.named([id], ["sensor"]).at(0)?.properties.quantity;
+
 /** @param {Action} action @returns {Plot[]} One, or none. */
 export const figureOfAction = ({ name, params }) =>
   name in FIGURES ? [FIGURES[name](params)] : [];
@@ -55,7 +63,7 @@ export const figureOfAction = ({ name, params }) =>
 export async function perform(action, isShown, unverified) {
   const [figure] = figureOfAction(action);
   if (figure) return { points: figure.x.length, series: figure.series.length };
-  if (!(action.name in ON_THE_MAP)) throw new Error(`This page has no action ${action.name}.`);
+  if (!isOnTheMap(action.name)) throw new Error(`This page has no action ${action.name}.`);
   if (isShown) return ON_THE_MAP[action.name](action.params, unverified);
   throw new Error(
     say("The map is in use for another conversation.", "地图正用于另一个会话，未作改动。"),

@@ -12,6 +12,9 @@ export const commands = new Resource(
   /** @returns {Promise<Commands>} */ () => get(`${CHAT}/commands`, { language: language.peek() }),
 );
 
+/** @param {string} tool */
+export const toolTitle = (tool) => commands.data?.tool_titles[tool] ?? tool;
+
 export const chosenModelId = remembered("model", "");
 
 export const model = computed(() => {

@@ -2,7 +2,7 @@
 
 /** @import { CommandInfo } from "wire/chat" */
 /** @import { Draft } from "./conversation.js" */
-import { batch, computed, signal } from "@preact/signals-core";
+import { computed } from "@preact/signals-core";
 import { html, nothing } from "lit-html";
 import { repeat } from "lit-html/directives/repeat.js";
 import { icon } from "../ui/icons.js";
@@ -12,63 +12,86 @@ import { Suggestions } from "../ui/suggestions.js";
 import { attempt, toast } from "../ui/toasts.js";
 import { byId, iconButton, inputValue, submitted } from "../ui/widgets.js";
 import { chosenModelId, commands, model, models } from "./catalogue.js";
+import { draftOf, giveBack, takeDraft } from "./drafts.js";
 import { pictureView } from "./files.js";
-import { current, listShown } from "./sessions.js";
+import { current, listShown, openSession } from "./sessions.js";
+import { isCommand } from "./transcript.js";
 
 const MAX_ATTACHMENTS = 8;
 const MAX_MESSAGE_CHARS = 100_000;
 const IMAGE_TYPES = ["image/png", "image/jpeg", "image/gif", "image/webp"];
-const DRAFT_KEY = "tjagent.draft";
 
-const text = signal(sessionStorage.getItem(DRAFT_KEY) ?? "");
-text.subscribe((draft) => sessionStorage.setItem(DRAFT_KEY, draft));
-const attachments = signal(/** @type {File[]} */ ([]));
+const draft = computed(() => draftOf(current.value.id.value));
+const typed = computed(() => draft.value.text.value);
+const attached = computed(() => draft.value.files.value);
 
 const matchingCommands = computed(() => {
-  const typed = /^\/(\S*)$/.exec(text.value)?.[1].toLowerCase();
-  if (typed === undefined) return [];
+  const begun = /^\/(\S*)$/.exec(typed.value)?.[1].toLowerCase();
+  if (begun === undefined) return [];
   return (commands.data?.commands ?? [])
-    .filter(({ name }) => name.startsWith(typed))
+    .filter(({ name }) => name.startsWith(begun))
     .sort((a, b) => a.name.localeCompare(b.name));
 });
-const suggestions = new Suggestions("commands", matchingCommands, ({ name }) => write(`/${name} `));
+const suggestions = new Suggestions("commands", matchingCommands, ({ name }) => fill(`/${name} `));
 
-/** Put text in the composer, ready to be finished. @param {string} draft */
-export function write(draft) {
-  showPane("chat");
-  text.value = draft;
+/** @param {string} text */
+function fill(text) {
+  draft.value.text.value = text;
   byId("message").focus();
   suggestions.open();
 }
 
+/** One that is shared or deleted takes no message. */
+function openOwn() {
+  if (current.value.isShared || current.value.isGone.value) openSession(null);
+}
+
+/** Add to what is in the composer, ready to be finished. @param {string} text */
+export function write(text) {
+  showPane("chat");
+  openOwn();
+  listShown.value = false;
+  const isThere = typed.value.endsWith(text);
+  fill(isThere ? typed.value : [typed.value.trimEnd(), text].filter(Boolean).join("\n"));
+}
+
 /** Send a message that was not typed, such as an example or a command from the map. */
 export function ask(/** @type {string} */ message) {
+  openOwn();
   return send({ text: message });
 }
 
-/** @param {Draft} draft @returns {Promise<boolean>} */
-async function send(draft) {
+/** @param {Draft} message @returns {Promise<boolean>} */
+async function send(message) {
   if (current.value.busy.value) {
     toast("info", say("Wait for the answer, or stop it first.", "请等待当前回答结束，或先停止。"));
     return false;
   }
   listShown.value = false;
-  return attempt(() => current.value.send({ ...draft, model: model.value?.id }));
+  return attempt(() => current.value.send({ ...message, model: model.value?.id }));
 }
+
+const isEmpty = () => !typed.value.trim() && !attached.value.length;
 
 /** The composer empties at once, and gets the draft back if it could not be sent. */
 async function submit() {
-  const [typed, attached] = [text.value, attachments.value];
-  if (!typed.trim()) return;
-  const fill = (/** @type {string} */ draft, /** @type {File[]} */ files) =>
-    batch(() => {
-      text.value = draft;
-      attachments.value = files;
-    });
-  fill("", []);
-  const [images, files] = [attached.filter(isImage), attached.filter((file) => !isImage(file))];
-  if (await send({ text: typed.trim(), images, files })) return;
-  fill(typed + text.value, [...attached, ...attachments.value]);
+  if (isEmpty()) return;
+  const { id } = current.value;
+  const taken = takeDraft(id.value);
+  const [text, chosen] = taken;
+  // A command has no model to show a picture to, so that too is kept as a file.
+  const images = isCommand(text) ? [] : chosen.filter(isImage);
+  const files = chosen.filter((file) => !images.includes(file));
+  if (!(await send({ text: text.trim(), images, files }))) giveBack(id.value, taken);
+  else if (isCommand(text) && files.length) {
+    toast(
+      "info",
+      say(
+        "A command reads no attachment. It is in this conversation's files.",
+        "命令不读取附件。附件已存入本会话的文件。",
+      ),
+    );
+  }
 }
 
 /** @param {File} file */
@@ -76,9 +99,18 @@ const isImage = (file) => IMAGE_TYPES.includes(file.type);
 
 /** @param {Iterable<File>} chosen */
 export function attach(chosen) {
-  const files = [...attachments.value, ...chosen];
+  const isSame = (/** @type {File} */ a, /** @type {File} */ b) =>
+    a.name === b.name && a.size === b.size && a.lastModified === b.lastModified;
+  const added = [...chosen].filter((file) => !attached.value.some((other) => isSame(file, other)));
+  const files = [...attached.value, ...added];
   if (model.value?.vision === false && files.some(isImage)) {
-    toast("danger", say("This model cannot see images.", "当前模型无法识别图片。"));
+    toast(
+      "danger",
+      say(
+        `${files.find(isImage)?.name}: this model cannot see images. Describe it in words, or choose another model.`,
+        `${files.find(isImage)?.name}：当前模型无法识别图片。请用文字描述，或换一个模型。`,
+      ),
+    );
   } else if (files.length > MAX_ATTACHMENTS) {
     toast(
       "danger",
@@ -88,7 +120,7 @@ export function attach(chosen) {
       ),
     );
   } else {
-    attachments.value = files;
+    draft.value.files.value = files;
   }
 }
 
@@ -104,7 +136,7 @@ function onPaste(/** @type {ClipboardEvent} */ event) {
 function onKey(event) {
   // An input method takes Enter to confirm its characters. Safari shows that only by the key code.
   if (event.isComposing || event.keyCode === 229) return;
-  const isTypedOut = event.key === "Enter" && text.value === `/${suggestions.active?.name}`;
+  const isTypedOut = event.key === "Enter" && typed.value === `/${suggestions.active?.name}`;
   if (!isTypedOut && suggestions.handleKey(event)) return;
   if (event.key === "Enter" && !event.shiftKey) {
     event.preventDefault();
@@ -114,7 +146,7 @@ function onKey(event) {
 
 /** @param {Event} event */
 function onInput(event) {
-  text.value = inputValue(event);
+  draft.value.text.take(event);
   suggestions.open();
 }
 
@@ -129,26 +161,26 @@ export function composerView() {
   const conversation = current.value;
   const stop = () => attempt(() => conversation.stop());
   const [sendLabel, stopLabel] = [say("Send", "发送"), say("Stop", "停止")];
-  return html`<form class="composer" @submit=${submitted(submit)}>
+  return html`<form class="composer" @submit=${submitted(() => void submit())}>
     ${suggestions.view(say("Direct commands", "直接命令"), commandView)} ${usageView()}
-    ${attachments.value.length ? html`<div class="chips">${repeat(attachments.value, (file) => file, attachmentView)}</div>` : nothing}
-    <div class="growing" data-text=${text.value}>
+    ${attached.value.length ? html`<div class="chips">${repeat(attached.value, (file) => file, attachmentView)}</div>` : nothing}
+    <div class="growing" data-text=${typed.value}>
       <textarea id="message" rows="1" maxlength=${MAX_MESSAGE_CHARS}
         aria-label=${say("Message", "消息")} aria-controls=${suggestions.id} aria-activedescendant=${suggestions.activeId}
         placeholder=${say("Ask, or type / for commands", "询问管网情况，或输入 / 选择命令")}
-        .value=${text.value}
+        .value=${typed.value}
         @input=${onInput} @keydown=${onKey} @paste=${onPaste} @blur=${() => suggestions.close()}></textarea>
     </div>
     <div class="composer-tools">
       <input id="picker" type="file" multiple hidden @change=${onPick} />
       ${iconButton("attach", say("Attach images or files", "添加图片或文件"), () => byId("picker").click())}
-      ${iconButton("slash", say("Direct commands", "直接命令"), () => write(text.value.trim() ? text.value : "/"))}
+      ${iconButton("slash", say("Direct commands", "直接命令"), () => fill(typed.value.trim() ? typed.value : "/"))}
       ${modelView()}
       ${
         conversation.busy.value
           ? html`<button type="button" class="send stop" title=${stopLabel} aria-label=${stopLabel}
               ?disabled=${conversation.sending.value !== null} @click=${stop}>${icon("stop")}</button>`
-          : html`<button class="send" title=${sendLabel} aria-label=${sendLabel} ?disabled=${!text.value.trim()}>${icon("send")}</button>`
+          : html`<button class="send" title=${sendLabel} aria-label=${sendLabel} ?disabled=${isEmpty()}>${icon("send")}</button>`
       }
     </div>
   </form>`;
@@ -160,14 +192,14 @@ const commandView = ({ usage, description }) =>
 
 /** While a command's arguments are typed, its form stays in sight. */
 function usageView() {
-  const command = commands.data?.commands.find(({ name }) => text.value.startsWith(`/${name} `));
+  const command = commands.data?.commands.find(({ name }) => typed.value.startsWith(`/${name} `));
   return command ? html`<p class="usage">${commandView(command)}</p>` : nothing;
 }
 
 /** @param {File} file */
 function attachmentView(file) {
   const remove = () => {
-    attachments.value = attachments.value.filter((other) => other !== file);
+    draft.value.files.value = attached.value.filter((other) => other !== file);
   };
   return html`<span class="chip attachment">
     ${isImage(file) ? pictureView(file.name, async () => file) : icon("file")}

@@ -1,23 +1,34 @@
 // One session with the service: loads it, sends to it, follows its runs and answers their requests.
 
-/** @import { PermissionReply, QuestionReply, SessionDetail } from "wire/chat" */
+/** @import { PermissionReply, QuestionReply, SessionDetail, SessionInfo } from "wire/chat" */
 /** @import { Todo } from "wire/events" */
 /** @import { Request, RunEvent, Turn } from "./transcript.js" */
 import { batch, computed, signal } from "@preact/signals-core";
 import { renewToken } from "../api/auth.js";
 import { CHAT, get, post, request } from "../api/client.js";
 import { hasStatus } from "../api/http.js";
+import { tellOtherTabs } from "../api/pulse.js";
 import { Resource } from "../api/resource.js";
 import { follow } from "../api/stream.js";
 import { unverifiedIn } from "../evidence/evidence.js";
-import { drawLatestResult } from "../map/commands.js";
+import { drawLatestResult, lastAnalysisId } from "../map/commands.js";
 import { language, say } from "../ui/preferences.js";
 import { attempt } from "../ui/toasts.js";
 import { perform } from "./actions.js";
+import { giveBack, takeDraft } from "./drafts.js";
 import { SessionFiles } from "./files.js";
-import { evidenceOfCall, idOf, turnsOf, withEvent } from "./transcript.js";
+import { evidenceOfCall, idOf, isCommand, needsPerson, turnsOf, withEvent } from "./transcript.js";
 
 const CAPABILITIES = ["frontend-action@1", "agent-ui@1"];
+const NEWS = [
+  "run_started",
+  "permission_request",
+  "question_request",
+  "request_resolved",
+  "session_title",
+  "done",
+  "error",
+];
 
 /**
  * @typedef {object} Draft
@@ -39,22 +50,30 @@ export class Conversation {
   busy = computed(
     () => this.sending.value !== null || this.turns.value.some((turn) => turn.running),
   );
+  needsPerson = computed(() => this.turns.value.at(-1)?.requests.some(needsPerson) ?? false);
   stored = new Resource(() => this.#load());
-  files = new SessionFiles(() => this.id.value ?? "");
+  isGone = computed(() => hasStatus(this.stored.error, 404, 422));
+  /** Set while its project may read it. */
+  shareId = signal(/** @type {string | null} */ (null));
+  author = signal("");
   /** Only the open conversation may draw on the map. */
   isShown = true;
 
   #following = new AbortController();
   #imageUrls = /** @type {string[]} */ ([]);
+  #listedAs = /** @type {string | undefined} */ (undefined);
+  #messageCount = 0;
 
-  /** @param {string | null} id */
-  constructor(id) {
+  /** @param {string | null} id @param {boolean} isShared Whether that is a share's, which is only read. */
+  constructor(id, isShared = false) {
     this.id.value = id;
+    this.isShared = isShared;
+    this.files = new SessionFiles(() => this.id.value ?? "", isShared ? "shared" : "session");
     this.stored.load();
   }
 
   get #path() {
-    return `${CHAT}/session/${encodeURIComponent(this.id.value ?? "")}`;
+    return `${CHAT}/${this.isShared ? "shared" : "session"}/${encodeURIComponent(this.id.peek() ?? "")}`;
   }
 
   /** Resolves once the service has taken the message. @param {Draft} draft */
@@ -62,13 +81,21 @@ export class Conversation {
     this.sending.value = text;
     try {
       await this.stored.ready(); // Following the new run would cut the loading of the history short.
-      this.id.value ??= (await post(`${CHAT}/session`)).session_id;
+      if (this.id.value === null) {
+        const { session_id } = await post(`${CHAT}/session`);
+        batch(() => {
+          if (this.isShown) giveBack(session_id, takeDraft(null));
+          this.id.value = session_id;
+        });
+      }
       const paths = await Promise.all(files.map((file) => this.files.upload(file)));
-      const attached = paths.map((path) => `\n${say("Attached: ", "附件：")}${path}`);
+      const attached = isCommand(text)
+        ? []
+        : paths.map((path) => `\n${say("Attached: ", "附件：")}${path}`);
       this.#imageUrls = await Promise.all(images.map((image) => this.files.uploadImage(image)));
       const body = {
         session_id: this.id.value,
-        message: [text, ...attached].join(""),
+        message: [text, ...attached].join("").trim(),
         images: this.#imageUrls,
         model,
         language: language.value,
@@ -79,7 +106,7 @@ export class Conversation {
     } catch (error) {
       this.sending.value = null;
       // A run may be going all the same: ours, whose answer was lost, or another tab's.
-      if (hasStatus(error, 0, 409)) this.stored.load();
+      if (hasStatus(error, 0, 404, 409)) this.stored.load();
       throw error;
     }
   }
@@ -103,9 +130,54 @@ export class Conversation {
     this.#following.abort();
   }
 
-  /** Put the conversation's last result on the map. */
-  drawResults() {
-    if (this.isShown) drawLatestResult(this.turns.peek().flatMap((turn) => turn.outputs));
+  /** Put on the map what was there after that turn, by default the last. @param {Turn} [until] */
+  async drawResults(until) {
+    const all = this.turns.peek();
+    const turns = all.slice(
+      0,
+      until ? all.findIndex(({ runId }) => runId === until.runId) + 1 : undefined,
+    );
+    const outputs = turns.flatMap((turn) => turn.outputs);
+    const at = outputs.findLastIndex((output) => lastAnalysisId([output]));
+    const isSince = (/** @type {string} */ id) =>
+      outputs.findIndex((it) => it.tool_call_id === id) > at;
+    if (this.isShown) await drawLatestResult(outputs);
+    for (const turn of turns) {
+      // Only the sensors' marks outlast a later result.
+      for (const mark of turn.marks.filter(
+        (it) => it.name.includes("scada") || isSince(it.callId),
+      )) {
+        const unverified = unverifiedIn(evidenceOfCall(turn, mark.callId));
+        await perform(mark, this.isShown, unverified).catch(() => null);
+      }
+    }
+  }
+
+  /** @param {SessionInfo} info */
+  describe({ title, share_id, user_id }) {
+    batch(() => {
+      this.title.value = title;
+      this.shareId.value = share_id;
+      this.author.value = user_id;
+    });
+  }
+
+  /** Take in what another tab has done to it. @param {SessionInfo | undefined} info Its row in the list. */
+  async catchUp(info) {
+    const listedAs = info?.updated_at ?? "";
+    const isIdle = () => this.isShared || !this.busy.peek();
+    if (this.id.peek() === null || this.isGone.peek() || !isIdle()) return;
+    if (info) this.describe(info);
+    if (listedAs === this.#listedAs && !this.isShared) return;
+    this.#listedAs = listedAs;
+    /** @type {SessionDetail | undefined} */
+    const session = await get(this.#path).catch((error) => {
+      if (hasStatus(error, 404) && isIdle()) this.stored.load();
+    });
+    const isNews = this.isShared
+      ? session?.messages.length !== this.#messageCount
+      : session?.messages.at(-1)?.metadata.run_id !== this.turns.peek().at(-1)?.runId;
+    if (session && isNews && isIdle()) this.#show(session, this.#followAnew());
   }
 
   async #load() {
@@ -113,15 +185,21 @@ export class Conversation {
     const signal = this.#followAnew();
     /** @type {SessionDetail} */
     const session = await get(this.#path);
-    if (signal.aborted) return session;
+    if (!signal.aborted) this.#show(session, signal);
+    return session;
+  }
+
+  /** @param {SessionDetail} session @param {AbortSignal} signal */
+  #show(session, signal) {
+    this.#listedAs = session.updated_at;
+    this.#messageCount = session.messages.length;
     batch(() => {
-      this.title.value = session.title;
+      this.describe(session);
       this.todos.value = session.todos;
       this.turns.value = turnsOf(session);
     });
     this.drawResults();
-    if (session.active_run_id) this.#follow(signal);
-    return session;
+    if (session.active_run_id && !this.isShared) this.#follow(signal);
   }
 
   #followAnew() {
@@ -159,6 +237,7 @@ export class Conversation {
         if (event.event === "session_title") this.title.value = event.title;
       }
     });
+    if (events.some(({ event }) => NEWS.includes(event))) tellOtherTabs();
     for (const event of events) {
       if (event.event === "tool_result" && this.isShown) drawLatestResult([event.toolAgentOutput]);
       if (event.event === "frontend_action") attempt(() => this.#act(event));

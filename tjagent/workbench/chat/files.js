@@ -1,7 +1,9 @@
 // A session's files: uploads, downloads, and how they are shown.
 
 /** @import { Files } from "wire/chat" */
+/** @import { ToolAgentOutput } from "wire/outputs" */
 import { html, nothing } from "lit-html";
+import { repeat } from "lit-html/directives/repeat.js";
 import { CHAT, get, post, request } from "../api/client.js";
 import { fetched } from "../api/resource.js";
 import { openDialog } from "../ui/dialog.js";
@@ -10,7 +12,7 @@ import { fileName, formatInstant, formatSize } from "../ui/format.js";
 import { icon } from "../ui/icons.js";
 import { say } from "../ui/preferences.js";
 import { attempt } from "../ui/toasts.js";
-import { placeholder, whenLoaded } from "../ui/widgets.js";
+import { oneAtATime, placeholder, whenLoaded } from "../ui/widgets.js";
 
 // SVG is left out: it can hold script.
 const PICTURE = /\.(png|jpe?g|gif|webp)$/i;
@@ -18,16 +20,20 @@ const PICTURE = /\.(png|jpe?g|gif|webp)$/i;
 /** Paths are as tools give them: `files/<name>`. */
 export class SessionFiles {
   #sessionId;
+  #root;
+  /** So that a message that is sent again uploads nothing twice. @type {WeakMap<File, Promise<string>>} */
+  #uploads = new WeakMap();
 
-  /** @param {() => string} sessionId */
-  constructor(sessionId) {
+  /** @param {() => string} sessionId @param {"session" | "shared"} root */
+  constructor(sessionId, root) {
     this.#sessionId = sessionId;
+    this.#root = root;
   }
 
   /** @param {string} path */
   #url(path) {
     const segments = [this.#sessionId(), ...path.split("/")];
-    return `${CHAT}/session/${segments.map(encodeURIComponent).join("/")}`;
+    return `${CHAT}/${this.#root}/${segments.map(encodeURIComponent).join("/")}`;
   }
 
   /** @returns {Promise<Files>} */
@@ -35,29 +41,43 @@ export class SessionFiles {
     return get(this.#url("files"));
   }
 
-  /** @param {string} path */
-  async read(path) {
-    return (await request(this.#url(path))).blob();
+  /** @param {string} path @param {string} [sha256] That of the file as a turn showed it. */
+  async read(path, sha256) {
+    return (await request(this.#url(path) + (sha256 ? `?sha256=${sha256}` : ""))).blob();
   }
 
-  /** @param {string} path */
-  save(path) {
-    return attempt(async () => download(fileName(path), await this.read(path)));
+  /** @param {string} path @param {string} [sha256] */
+  save(path, sha256) {
+    return attempt(async () => download(fileName(path), await this.read(path, sha256)));
   }
 
   /** @param {File} file @returns {Promise<string>} Its path. */
-  async upload(file) {
-    const form = new FormData();
-    form.set("file", file);
-    return `files/${(await post(this.#url("files"), form)).path}`;
+  upload(file) {
+    return this.#once(file, async (form) => `files/${(await post(this.#url("files"), form)).path}`);
   }
 
   /** @param {File} image @returns {Promise<string>} Its signed URL. */
-  async uploadImage(image) {
+  uploadImage(image) {
+    return this.#once(image, async (form) => {
+      await this.list(); // The upload would bring a deleted conversation back, empty.
+      form.set("thread_id", this.#sessionId());
+      return (await post("/api/v1/agent/attachments", form)).url;
+    });
+  }
+
+  /** @param {File} file @param {(form: FormData) => Promise<string>} send */
+  #once(file, send) {
     const form = new FormData();
-    form.set("thread_id", this.#sessionId());
-    form.set("file", image);
-    return (await post("/api/v1/agent/attachments", form)).url;
+    form.set("file", file);
+    const upload =
+      this.#uploads.get(file) ??
+      send(form).catch((error) => {
+        this.#uploads.delete(file);
+        error.message = `${file.name}${say(": ", "：")}${error.message}`;
+        throw error;
+      });
+    this.#uploads.set(file, upload);
+    return upload;
   }
 }
 
@@ -86,16 +106,19 @@ customElements.define("tj-picture", PictureElement);
 export const pictureView = (name, load) =>
   html`<tj-picture title=${name} .load=${load}></tj-picture>`;
 
-/** @param {SessionFiles} files @param {string} path */
-export const fileChip = (files, path, label = fileName(path)) =>
-  html`<button class="chip" @click=${() => files.save(path)}>${icon("download")}<span>${label}</span></button>`;
+/** @param {SessionFiles} files @param {string} path @param {string} [sha256] */
+export const fileChip = (files, path, sha256, label = fileName(path)) =>
+  html`<button class="chip" @click=${oneAtATime(() => files.save(path, sha256))}>${icon("download")}<span>${label}</span></button>`;
 
-/** What a turn made. @param {SessionFiles} files @param {string[]} paths */
-export function downloadsView(files, paths) {
-  if (!paths.length) return nothing;
-  const pictures = paths.filter((path) => PICTURE.test(path));
-  return html`${pictures.map((path) => pictureView(fileName(path), () => files.read(path)))}
-    <div class="chips">${paths.map((path) => fileChip(files, path))}</div>`;
+/** What a turn made, each file as the turn left it. @param {SessionFiles} files @param {ToolAgentOutput[]} outputs */
+export function downloadsView(files, outputs) {
+  const made = [
+    ...new Map(outputs.flatMap((it) => it.files.map((path) => [path, it.file_sha256?.[path]]))),
+  ];
+  if (!made.length) return nothing;
+  const pictures = made.filter(([path]) => PICTURE.test(path));
+  return html`${repeat(pictures, String, ([path, sha256]) => pictureView(fileName(path), () => files.read(path, sha256)))}
+    <div class="chips">${made.map(([path, sha256]) => fileChip(files, path, sha256))}</div>`;
 }
 
 /** @param {SessionFiles} files */
@@ -104,7 +127,7 @@ export function openFiles(files) {
   /** @param {Files["files"][number]} file */
   const row = ({ path, size, modified_at }) =>
     html`<li>
-      ${fileChip(files, `files/${path}`, path)}
+      ${fileChip(files, `files/${path}`, undefined, path)}
       <small>${formatSize(size)} · ${formatInstant(modified_at)}</small>
     </li>`;
   openDialog(say("Files of this conversation", "本会话的文件"), () =>

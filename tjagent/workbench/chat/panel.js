@@ -1,11 +1,10 @@
 // The chat panel: its heading, the transcript or the list of conversations, and the composer.
 
 /** @import { Conversation } from "./conversation.js" */
-import { computed, effect } from "@preact/signals-core";
+import { effect } from "@preact/signals-core";
 import { html, nothing, render } from "lit-html";
 import { keyed } from "lit-html/directives/keyed.js";
 import { repeat } from "lit-html/directives/repeat.js";
-import { hasStatus } from "../api/http.js";
 import { uncheckedView } from "../evidence/evidence.js";
 import { say } from "../ui/preferences.js";
 import {
@@ -22,16 +21,11 @@ import {
 import { loadCatalogue, model } from "./catalogue.js";
 import { attach, composerView } from "./composer.js";
 import { openFiles } from "./files.js";
-import { needsPerson } from "./requests.js";
 import { keepInSight } from "./scrolling.js";
-import { sessionListView, titleOr } from "./session-list.js";
-import { current, listShown, openSession, startSessions, toggleList } from "./sessions.js";
+import { openSharing, sessionListView, titleOr } from "./session-list.js";
+import { current, listShown, openSession, startSessions, toggleList, waiting } from "./sessions.js";
 import { activityView, turnView } from "./turn.js";
 import { welcomeView } from "./welcome.js";
-
-export const chatNeedsPerson = computed(
-  () => current.value.turns.value.at(-1)?.requests.some(needsPerson) ?? false,
-);
 
 /** @param {HTMLElement} root */
 export function startChat(root) {
@@ -48,7 +42,7 @@ export function startChat(root) {
   mount(byId("chat-heading"), headingView);
   mount(byId("session-list"), () => (listShown.value ? sessionListView() : nothing));
   mount(byId("transcript"), () => keyed(current.value, transcriptView(current.value)));
-  mount(byId("chat-foot"), () => [noticesView(), todosView(current.value), composerView()]);
+  mount(byId("chat-foot"), () => footView(current.value));
   mount(byId("chat-status"), announcement);
   effect(() => {
     root.classList.toggle("listing", listShown.value);
@@ -62,7 +56,11 @@ export function startChat(root) {
 }
 
 function headingView() {
-  const { id, title, files } = current.value;
+  const { id, title, files, isShared, isGone, shareId } = current.value;
+  const isOwn = id.value && !listShown.value && !isShared && !isGone.value;
+  const sharing = shareId.value
+    ? say("Shared with the project", "已与项目共享")
+    : say("Share", "共享");
   const startAnew = () => {
     openSession(null);
     byId("message").focus();
@@ -70,22 +68,25 @@ function headingView() {
   const listLabel = say("Conversations", "会话列表");
   return html`${listShown.value ? iconButton("back", say("Back", "返回"), toggleList) : iconButton("history", listLabel, toggleList)}
     <h2>${listShown.value ? listLabel : titleOr(title.value)}</h2>
-    ${id.value && !listShown.value ? iconButton("folder", say("Files", "文件"), () => openFiles(files)) : nothing}
+    ${isOwn ? html`<span class=${shareId.value ? "is-on" : ""}>${iconButton("share", sharing, () => openSharing(current.value))}</span>` : nothing}
+    ${isOwn ? iconButton("folder", say("Files", "文件"), () => openFiles(files)) : nothing}
     ${iconButton("plus", say("New conversation", "新会话"), startAnew)}`;
 }
 
 /** @param {Conversation} conversation */
 function transcriptView(conversation) {
-  const { stored, turns, sending } = conversation;
-  if (hasStatus(stored.error, 404, 422)) {
+  const { stored, turns, sending, isGone, isShared } = conversation;
+  if (isGone.value) {
     return placeholder(
       "chat",
-      say("There is no such conversation here", "找不到此会话"),
+      isShared
+        ? (stored.error?.message ?? "")
+        : say("There is no such conversation here", "找不到此会话"),
       button("plus", say("Start a new one", "开始新会话"), () => openSession(null)),
     );
   }
   return whenLoaded(stored, () => {
-    if (!turns.value.length && sending.value === null) return welcomeView();
+    if (!turns.value.length && sending.value === null && !isShared) return welcomeView();
     return html`${repeat(
       turns.value,
       (turn) => turn.runId,
@@ -101,6 +102,28 @@ const sendingView = (text) =>
     <div class="message"><p class="plain-text">${text}</p></div>
     ${activityView({ requests: [] })}
   </article>`;
+
+/** @param {Conversation} conversation */
+function footView(conversation) {
+  const { id, isGone, isShared, author } = conversation;
+  const elsewhere = waiting.value.filter((other) => other.id !== id.value).map(waitingView);
+  if (isGone.value) return elsewhere;
+  const readOnly = say(
+    `Shared by ${author.value}. It can only be read here.`,
+    `由 ${author.value} 共享，此处只能查看。`,
+  );
+  return html`${elsewhere}${isShared ? nothing : noticesView()}${todosView(conversation)}
+    ${isShared ? callout("info", readOnly) : composerView()}`;
+}
+
+/** @param {{ id: string | null, title: string | null }} other */
+const waitingView = ({ id, title }) =>
+  callout(
+    "warning",
+    html`<button class="link waits" @click=${() => openSession(id)}>
+      ${say(`“${titleOr(title)}” is waiting for you. Open it.`, `“${titleOr(title)}”正在等待你的答复。点此打开。`)}
+    </button>`,
+  );
 
 function noticesView() {
   const { connected, busy } = current.value;
@@ -134,8 +157,7 @@ function todosView({ todos, busy }) {
 
 /** For a screen reader, which would stammer through a streamed reply. */
 function announcement() {
-  if (chatNeedsPerson.value)
-    return say("The agent is waiting for you.", "智能体正在等待你的答复。");
+  if (waiting.value.length) return say("The agent is waiting for you.", "智能体正在等待你的答复。");
   const turn = current.value.turns.value.at(-1);
   if (!turn || turn.error) return "";
   return turn.running ? say("Working…", "正在处理…") : say("The answer is ready.", "回答已完成。");

@@ -7,6 +7,7 @@
 import { html, nothing } from "lit-html";
 import { doubtView } from "../evidence/evidence.js";
 import { icon } from "../ui/icons.js";
+import { keptText } from "../ui/kept.js";
 import { say } from "../ui/preferences.js";
 import { answerTo, questionView } from "../ui/questions.js";
 import { attempt } from "../ui/toasts.js";
@@ -15,10 +16,6 @@ import { evidenceOfCall } from "./transcript.js";
 
 // Control and format characters, which could make a command look like another.
 const INVISIBLE = /(?![\n\t])[\p{Cc}\p{Cf}]/gu;
-
-/** @param {Request} request */
-export const needsPerson = ({ event }) =>
-  event === "permission_request" || event === "question_request";
 
 /** @param {Conversation} conversation @param {Turn} turn @param {Request} request */
 export function requestView(conversation, turn, request) {
@@ -30,19 +27,17 @@ export function requestView(conversation, turn, request) {
 
 /** @param {Conversation} conversation @param {PermissionRequest} request */
 function approvalView(conversation, request) {
+  const reason = keptText(`reason.${request.request_id}`);
   /** @param {PermissionReply["reply"]} reply */
-  const replyWith = (reply) => (/** @type {Event} */ event) => {
-    const reason = /** @type {Element} */ (event.target)
-      .closest(".request")
-      ?.querySelector("input");
-    const message = (reply === "reject" && reason?.value) || null;
+  const replyWith = (reply) => () => {
+    const message = (reply === "reject" && reason.value) || null;
     attempt(() => conversation.permit(request.request_id, { reply, message }));
   };
   return html`<section class="request" aria-label=${say("Approval", "审批")}>
     <h3>${icon("shield")}${request.title}</h3>
     <pre tabindex="0">${detailView(request)}</pre>
     <input maxlength="2000" placeholder=${say("If you refuse, say why (optional)", "如拒绝，可说明原因（选填）")}
-      aria-label=${say("Reason for refusing", "拒绝原因")} />
+      aria-label=${say("Reason for refusing", "拒绝原因")} .value=${reason.value} @input=${reason.take} />
     <div class="actions">
       <button class="button primary" @click=${replyWith("once")}>${say("Allow once", "允许一次")}</button>
       ${
@@ -76,7 +71,7 @@ function questionsView(conversation, turn, { request_id, call_id, questions }) {
   );
   const decline = () => attempt(() => conversation.answer(request_id, { reject: true }));
   return html`<form class="request" aria-label=${say("Question", "提问")} @submit=${onSubmit}>
-    ${questions.map(questionView)} ${doubtView(evidenceOfCall(turn, call_id))}
+    ${questions.map((asked, i) => questionView(asked, i, request_id))} ${doubtView(evidenceOfCall(turn, call_id))}
     <div class="actions">
       <button class="button primary">${say("Answer", "答复")}</button>
       <button type="button" class="button" @click=${decline}>${say("Decline", "不作答")}</button>

@@ -4,7 +4,8 @@
 /** @import * as events from "wire/events" */
 /** @import { Evidence, Fault, ToolAgentOutput, Verdict } from "wire/outputs" */
 /** @import { Figure } from "../figures/figure.js" */
-import { figureOfAction } from "./actions.js";
+/** @import { Action } from "./actions.js" */
+import { figureOfAction, isOnTheMap } from "./actions.js";
 
 /**
  * @typedef {{ run_id: string } & (
@@ -44,6 +45,7 @@ import { figureOfAction } from "./actions.js";
  * @property {Verdict} [verdict] Without one, the turn as a whole was never checked.
  * @property {ToolAgentOutput[]} outputs
  * @property {(Figure & { drawnBy?: string })[]} figures With the call, if the model gave the values.
+ * @property {(Action & { callId: string })[]} marks What the agent asked of the map.
  * @property {Request[]} requests What the run is waiting for.
  * @property {Fault} [error]
  */
@@ -60,12 +62,20 @@ export const newTurn = (runId, message) => ({
   checks: [],
   outputs: [],
   figures: [],
+  marks: [],
   requests: [],
 });
 
 /** @param {Request | events.RequestResolved} request */
 export const idOf = (request) =>
   ("action_id" in request && request.action_id) || ("request_id" in request && request.request_id);
+
+/** @param {string} message */
+export const isCommand = (message) => /^\s*\//.test(message);
+
+/** @param {Request} request */
+export const needsPerson = ({ event }) =>
+  event === "permission_request" || event === "question_request";
 
 /**
  * A run's start replaces what was known of that run, so that a replay doubles nothing.
@@ -104,6 +114,7 @@ function changes(turn, event) {
       return {
         requests: [...turn.requests, event],
         figures: [...turn.figures, ...figuresOf(event, event.call_id)],
+        marks: [...turn.marks, ...marksOf(event, event.call_id)],
       };
     case "permission_request":
     case "question_request":
@@ -131,11 +142,14 @@ function changes(turn, event) {
   }
 }
 
-/** @param {{ name: string, params: any }} action @param {string} callId */
+/** @param {Action} action @param {string} callId */
 const figuresOf = (action, callId) =>
   figureOfAction(action).map((figure) =>
     action.name === "show_chart" ? { ...figure, drawnBy: callId } : figure,
   );
+
+/** @param {Action} action @param {string} callId */
+const marksOf = ({ name, params }, callId) => (isOnTheMap(name) ? [{ name, params, callId }] : []);
 
 /** The claims of what a call showed. @param {Turn} turn @param {string} callId */
 export const evidenceOfCall = ({ checks }, callId) =>
@@ -175,11 +189,14 @@ export function turnsOf({ messages, active_run_id }) {
       turn.outputs.push(metadata.tool_agent_output);
       turn.figures.push(...(metadata.ui_envelopes ?? []));
       for (const action of metadata.frontend_actions ?? []) {
-        turn.figures.push(...figuresOf(action, metadata.tool_agent_output.tool_call_id));
+        const { tool_call_id, status } = metadata.tool_agent_output;
+        turn.figures.push(...figuresOf(action, tool_call_id));
+        if (status === "success") turn.marks.push(...marksOf(action, tool_call_id));
       }
     } else if (turn) {
       turn.text = message.content;
       turn.evidence = metadata.worker_agent_output?.evidence ?? [];
+      turn.reasoning = metadata.reasoning ?? "";
       turn.checks = metadata.checks ?? [];
       turn.verdict = metadata.verdict;
       turn.error = metadata.error;

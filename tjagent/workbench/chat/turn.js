@@ -15,39 +15,57 @@ import {
 } from "../evidence/evidence.js";
 import { markdown } from "../evidence/markdown.js";
 import { figureView } from "../figures/figure.js";
-import { lastAnalysisId, showAnalysis } from "../map/commands.js";
+import { clearResults, lastAnalysisId } from "../map/commands.js";
 import { network } from "../map/state.js";
+import { project } from "../project.js";
 import { openDialog } from "../ui/dialog.js";
+import { showPane } from "../ui/panes.js";
 import { language, say } from "../ui/preferences.js";
 import { attempt, toast } from "../ui/toasts.js";
 import { button, callout, disclosure, iconButton, statusMark } from "../ui/widgets.js";
 import { ask } from "./composer.js";
 import { downloadsView, fileChip } from "./files.js";
-import { needsPerson, requestView } from "./requests.js";
-import { evidenceOfCall, idOf } from "./transcript.js";
+import { requestView } from "./requests.js";
+import { evidenceOfCall, idOf, isCommand, needsPerson } from "./transcript.js";
 
 /** Drawn again only if it changed, so a long conversation streams as fast as a short one. */
 export const turnView = (/** @type {Conversation} */ conversation, /** @type {Turn} */ turn) => {
-  const surroundings = [language.value, network.data];
+  const surroundings = [language.value, network.data, project.data?.display_units.pressure];
   return guard([turn, ...surroundings], () => {
-    const paths = [...new Set(turn.outputs.flatMap((output) => output.files))];
     return html`<article class="turn" data-run=${turn.runId} aria-busy=${turn.running}>
       <div class="message">${turn.message.map(partView)}</div>
       ${turn.reasoning ? disclosure(say("Thinking (not checked)", "思考过程（未核对）"), html`<p class="reasoning plain-text">${turn.reasoning}</p>`) : nothing}
       ${stepsView(conversation, turn)}
       ${guard([turn.text, turn.evidence, turn.checks, language.value], () => answerView(conversation, turn))}
       ${pendingView(turn)} ${basisView(callsBehind(conversation, turn).map(({ basis }) => basis?.text))}
-      ${turn.figures.map((figure) => guard([figure, ...surroundings], () => drawnView(turn, figure)))}
-      ${downloadsView(conversation.files, paths)}
+      ${turn.figures.map((figure) => guard([figure, ...surroundings], () => drawnView(conversation, turn, figure)))}
+      ${downloadsView(conversation.files, turn.outputs)}
       ${repeat(turn.requests, idOf, (request) => requestView(conversation, turn, request))}
-      ${turn.running ? activityView(turn) : endingView(turn)}
+      ${turn.running ? activityView(turn) : endingView(conversation, turn)}
     </article>`;
   });
 };
 
-/** @param {Turn} turn @param {Turn["figures"][number]} figure */
-const drawnView = (turn, figure) =>
-  figureView(figure, figure.drawnBy && valuesVerdictView(evidenceOfCall(turn, figure.drawnBy)));
+/** @param {Conversation} conversation @param {Turn} turn @param {Turn["figures"][number]} figure */
+function drawnView({ files }, turn, figure) {
+  if (figure.kind === "table" && figure.whole) {
+    const { path, sha256 } = figure.whole;
+    return figureView({
+      ...figure,
+      allRows: async () => JSON.parse(await (await files.read(path, sha256)).text()),
+    });
+  }
+  return figureView(
+    figure,
+    figure.drawnBy && valuesVerdictView(evidenceOfCall(turn, figure.drawnBy)),
+  );
+}
+
+/** That of the file as it was when the turn ended. @param {Conversation} conversation @param {Turn} turn @param {string} path */
+function digestAt({ turns }, { runId }, path) {
+  const until = turns.peek().slice(0, turns.peek().findIndex((it) => it.runId === runId) + 1);
+  return until.flatMap((turn) => turn.outputs.flatMap((it) => it.file_sha256?.[path] ?? [])).at(-1);
+}
 
 /** @param {Turn} turn */
 const pendingView = (turn) =>
@@ -95,7 +113,7 @@ function stepsView(conversation, turn) {
 /** @param {Conversation} conversation @param {Turn} turn @param {Step} step */
 function stepView(conversation, turn, step) {
   if (step.phase === "remark") {
-    return html`<li class="remark">${guard([step, turn.checks, language.value], () => wordsView(conversation, checked(turn, step.text)))}</li>`;
+    return html`<li class="remark">${guard([step, turn.checks, language.value], () => wordsView(conversation, turn, checked(turn, step.text)))}</li>`;
   }
   const hasOutput = turn.outputs.some((output) => output.tool_call_id === step.id);
   const status = step.status === "running" && !turn.running ? "cancelled" : step.status;
@@ -116,17 +134,17 @@ function answerView(conversation, turn) {
   if (!turn.text.trim()) return nothing;
   const evidence = isToolsOwn(turn) ? [] : turn.evidence;
   const words = turn.error ? checked(turn, turn.text) : { text: turn.text, evidence };
-  const answer = wordsView(conversation, words);
+  const answer = wordsView(conversation, turn, words);
   answer.classList.add("answer");
   return answer;
 }
 
-/** @param {Conversation} conversation @param {Pick<Turn, "text" | "evidence">} words */
-const wordsView = (conversation, { text, evidence }) =>
+/** @param {Conversation} conversation @param {Turn} turn @param {Pick<Turn, "text" | "evidence">} words */
+const wordsView = (conversation, turn, { text, evidence }) =>
   markdown(text, {
     evidence,
     openCall: (callId, claim) => showEvidence(conversation, callId, claim),
-    saveFile: (path) => conversation.files.save(path),
+    saveFile: (path) => conversation.files.save(path, digestAt(conversation, turn, path)),
   });
 
 /** A text that is not the answer, with its claims. @param {Turn} turn @param {string} text */
@@ -139,7 +157,7 @@ const checked = ({ checks }, text) =>
 /** A direct command's answer is no model's, and needs no checking. @param {Turn} turn */
 const isToolsOwn = ({ message: [part], outputs, text }) =>
   part?.type === "text" &&
-  /^\s*\//.test(part.text) &&
+  isCommand(part.text) &&
   (outputs.length ? outputs[0].result_summary === text : part.text.trim() === "/help");
 
 /** @param {Turn} turn */
@@ -170,7 +188,12 @@ function showEvidence({ turns, files }, callId, claim) {
     request: output.tool_call_args,
     result,
     downloads: result_ref
-      ? fileChip(files, result_ref, say("The whole result", "完整结果"))
+      ? fileChip(
+          files,
+          result_ref,
+          output.file_sha256?.[result_ref],
+          say("The whole result", "完整结果"),
+        )
       : nothing,
   });
 }
@@ -181,14 +204,14 @@ export const activityView = ({ requests }) =>
     ? nothing
     : html`<div class="activity" role="img" aria-label=${say("Working", "正在处理")}><i></i><i></i><i></i></div>`;
 
-/** @param {Turn} turn */
-function endingView(turn) {
+/** @param {Conversation} conversation @param {Turn} turn */
+function endingView(conversation, turn) {
   if (turn.error?.code === "aborted") {
     return html`<footer><span>${say("Stopped", "已停止")}</span>${trustView(turn)}</footer>`;
   }
   if (turn.error) {
     const trust = trustView(turn);
-    return html`${trust === nothing ? nothing : html`<footer>${trust}</footer>`}${errorView(turn, turn.error)}`;
+    return html`${trust === nothing ? nothing : html`<footer>${trust}</footer>`}${errorView(turn, turn.error, !conversation.isShared)}`;
   }
   const copy = () =>
     attempt(async () => {
@@ -196,16 +219,21 @@ function endingView(turn) {
       toast("info", say("Copied", "已复制"));
     });
   const drawable = turn.outputs.filter(({ result }) => !result?.needs_valve_file);
-  const analysisId = network.data?.hasCoordinates && lastAnalysisId(drawable);
+  const isDrawn = network.data?.hasCoordinates && (lastAnalysisId(drawable) || turn.marks.length);
+  const draw = async () => {
+    clearResults();
+    await conversation.drawResults(turn);
+    showPane("map");
+  };
   return html`<footer>
-    ${analysisId ? button("map", say("Show on the map", "在地图上显示"), () => attempt(() => showAnalysis(analysisId))) : nothing}
+    ${isDrawn ? button("map", say("Show on the map", "在地图上显示"), draw) : nothing}
     ${isSecureContext ? iconButton("copy", say("Copy the answer", "复制回答"), copy) : nothing}
     ${trustView(turn)}
   </footer>`;
 }
 
-/** @param {Turn} turn @param {Fault} error */
-function errorView({ runId, message: [part, ...rest] }, { code, message }) {
+/** @param {Turn} turn @param {Fault} error @param {boolean} isOwn */
+function errorView({ runId, message: [part, ...rest] }, { code, message }, isOwn) {
   /** @type {Record<string, string>} */
   const causes = {
     timeout: say("The run took too long", "运行超时"),
@@ -224,6 +252,6 @@ function errorView({ runId, message: [part, ...rest] }, { code, message }) {
     html`<strong>${causes[code] ?? say("That did not work", "未能完成")}</strong>
       <p class="plain-text">${message}</p>
       ${code === "internal_error" ? html`<p><code>${runId}</code></p>` : nothing}
-      ${code in causes && !rest.length ? button("retry", say("Ask again", "重新提问"), resend) : nothing}`,
+      ${isOwn && code in causes && part.type === "text" && !rest.length ? button("retry", say("Ask again", "重新提问"), resend) : nothing}`,
   );
 }

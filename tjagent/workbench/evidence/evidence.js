@@ -4,6 +4,7 @@
 import { html, nothing } from "lit-html";
 import { get } from "../api/client.js";
 import { fetched } from "../api/resource.js";
+import { toolTitle } from "../chat/catalogue.js";
 import { reveal, showAnalysis } from "../map/commands.js";
 import { soleElement } from "../map/links.js";
 import { openDialog } from "../ui/dialog.js";
@@ -42,7 +43,7 @@ export function openCall(call) {
       if (element) reveal(element);
     };
     return html`<div class="stack">
-      <p><code>${call.tool}</code></p>
+      <h3>${toolTitle(call.tool)}</h3>
       ${basisView([call.basis])}
       <p class="plain-text">${call.claim ? highlighted(call.summary, call.claim) : call.summary}</p>
       ${whenLoaded(whole, resultView)}

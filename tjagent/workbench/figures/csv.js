@@ -4,7 +4,7 @@ import { withUnit } from "../ui/format.js";
 // A spreadsheet runs text that begins so as a formula, even after blanks.
 const FORMULA = /^[\t\r\n]|^\s*[=+\-@＝＋－＠]/;
 
-/** The byte-order mark makes Excel read it as UTF-8. @param {Table} table */
+/** The byte-order mark makes Excel read it as UTF-8. @param {Pick<Table, "columns" | "rows">} table */
 export function toCsv({ columns, rows }) {
   const header = columns.map(({ label, unit }) => withUnit(label, unit));
   return `\uFEFF${[header, ...rows].map((row) => `${row.map(field).join(",")}\r\n`).join("")}`;

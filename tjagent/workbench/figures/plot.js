@@ -8,8 +8,9 @@ import { palette } from "../ui/palette.js";
 import { say } from "../ui/preferences.js";
 
 /**
- * A chart that may carry a note, and the positions in `x` before which data is missing.
- * @typedef {Chart & { note?: () => string, breaks?: number[] }} Plot
+ * A chart that may carry a note, and the positions in `x` before which data is missing. One that
+ * has a `quantity` is in the API's unit, and is shown in the project's.
+ * @typedef {Chart & { note?: () => string, breaks?: number[], quantity?: () => string | undefined }} Plot
  */
 
 const FONT = "11px system-ui, sans-serif";

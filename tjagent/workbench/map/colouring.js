@@ -1,58 +1,82 @@
-// Colours the network by a simulated metric, at the hour that the slider is on.
+// The simulated values of the view. Those of another run, side or model are never shown in its name.
 
 /** @import { MapValues } from "wire/map_values" */
-/** @import { Palette } from "../ui/palette.js" */
 /** @import { Element, Network } from "./network.js" */
+/** @import { Group } from "./overlays.js" */
+/** @import { Run, Side } from "./state.js" */
 import { computed, effect, signal } from "@preact/signals-core";
 import { get } from "../api/client.js";
-import { displayUnit } from "../project.js";
-import { formatNumber } from "../ui/format.js";
+import { displayUnit, project } from "../project.js";
+import { formatValue } from "../ui/format.js";
 import { say } from "../ui/preferences.js";
-import { attempt } from "../ui/toasts.js";
-import { network, overlays } from "./state.js";
+import { bandsOf, differenceScale, scaleOf } from "./bands.js";
+import { hour, metric, network, overlays, result, runs, side } from "./state.js";
 
-const BANDS = 6;
 const PLAY_STEP_MS = 350;
 
-/**
- * @typedef {object} Band
- * @property {string} label
- * @property {(colours: Palette) => string} colour
- * @property {Element[]} nodes
- * @property {Element[]} links
- */
-/** @typedef {ReturnType<typeof colouringOf>} Colouring */
+/** @typedef {{ shown: Network, metric: "pressure" | "flow", runs: Run[], side: Side }} Subject */
+/** @typedef {Awaited<ReturnType<typeof colouringOf>>} Colouring */
 
-export const metric = signal(/** @type {"pressure" | "flow" | null} */ (null));
-export const hour = signal(0);
 export const playing = signal(false);
 export const isFetching = signal(false);
 
-const fetchedValues = signal(/** @type {MapValues | null} */ (null));
+const subject = computed(
+  /** @returns {Subject | null} */ () =>
+    network.data && metric.value
+      ? { shown: network.data, metric: metric.value, runs: runs.value, side: side.value }
+      : null,
+);
+const fetched = signal(
+  /** @type {{ of: Subject, colouring?: Colouring, fault?: Error } | null} */ (null),
+);
+const latest = computed(() => (fetched.value?.of === subject.value ? fetched.value : null));
+export const colouring = computed(() => latest.value?.colouring ?? null);
+export const colouringFault = computed(() => latest.value?.fault);
 
-/** While a scenario is on the map, the colours are that scenario's. */
-export const scenarioId = computed(() => overlays.analysis.value?.scenarioId);
+/** That of the colours; with none, that of the answer, if it has one. */
+export const shownHour = computed(() =>
+  metric.value ? (colouring.value?.hour ?? null) : (result.value?.drawing.hour ?? null),
+);
 
-export const colouring = computed(() => {
-  const values = fetchedValues.value;
-  return network.data && values?.metric === metric.value ? colouringOf(network.data, values) : null;
-});
+/** While the colours are on, what held at the answer's time gives way to what holds at theirs. */
+export const shownOverlays = computed(() =>
+  metric.value
+    ? overlays.value.map((it) => ({ ...it, groups: it.groups.flatMap(atTheShownHour) }))
+    : overlays.value,
+);
+
+/** @param {Group} group @returns {Group[]} */
+function atTheShownHour(group) {
+  if (!group.ofItsTime) return [group];
+  const shown = colouring.value;
+  const caption = (/** @type {Element} */ element) =>
+    group.caption?.(element) && [element.id, valueText(shown, element)].filter(Boolean).join(" · ");
+  return group.style === "area" ? [] : [{ ...group, caption }];
+}
+
+/** @param {Colouring | null} shown @param {Element} element */
+export function valueText(shown, element) {
+  const value = shown?.values.get(element);
+  if (!shown || value === undefined) return "";
+  return (shown.side === "difference" && value > 0 ? "+" : "") + formatValue(value, shown.unit);
+}
+
+const ranges = /** @type {WeakMap<Network, Partial<Record<string, MapValues>>>} */ (new WeakMap());
 
 export function startColouring() {
-  const wanted = computed(
-    () => metric.value && { metric: metric.value, hour: hour.value, analysis_id: scenarioId.value },
-  );
+  const wanted = computed(() => subject.value && { of: subject.value, at: hour.value });
   // One request at a time: a dragged slider skips the hours that it has already left.
   wanted.subscribe(async () => {
     if (isFetching.value) return;
     isFetching.value = true;
-    const succeeded = await attempt(async () => {
-      for (let asked = null; wanted.value && asked !== wanted.value; ) {
-        asked = wanted.value;
-        await fetchValues(asked);
-      }
-    });
-    if (!succeeded) metric.value = null;
+    for (let asked = null; wanted.value && asked !== wanted.value; ) {
+      asked = wanted.value;
+      const { of, at } = asked;
+      fetched.value = await colouringOf(of, at).then(
+        (colouring) => ({ of, colouring }),
+        (fault) => ({ of, fault }),
+      );
+    }
     isFetching.value = false;
   });
   effect(() => {
@@ -65,86 +89,42 @@ export function startColouring() {
   });
 }
 
-/** @param {Record<string, string | number | undefined>} query */
-async function fetchValues(query) {
+/** @param {Subject} subject @param {number} at @param {Run["query"]} [query] */
+async function valuesOf({ shown, metric }, at, query) {
   /** @type {MapValues} */
-  const values = await get("/api/v1/network/values", query);
-  if (values.values.length !== network.data?.[values.on].length) {
-    throw new Error(say("The model has changed. Reload the page.", "模型已更改，请刷新页面。"));
+  const values = await get("/api/v1/network/values", { metric, hour: at, ...query });
+  if (values.map_version !== shown.version) {
+    project.refresh();
+    throw new Error(say("The model has changed. Loading it…", "模型已更改，正在重新加载…"));
   }
-  fetchedValues.value = values;
+  return values;
 }
 
-/** @param {Network} shown @param {MapValues} given */
-function colouringOf(shown, given) {
-  const { unit, factor } = displayUnit(given.metric, given.unit);
-  const name = given.metric === "flow" ? "flow" : "pressure";
-  const values = new Map(shown[given.on].map((element, i) => [element, given.values[i] * factor]));
-  const limits = (name === "flow" ? risingLimits : evenLimits)(
-    given.low * factor,
-    given.high * factor,
+/** @param {Subject} subject @param {number} at */
+async function colouringOf(subject, at) {
+  const { shown, metric, runs, side } = subject;
+  const range = ranges.get(shown)?.[metric] ?? (await valuesOf(subject, 0));
+  ranges.set(shown, { ...ranges.get(shown), [metric]: range });
+  const own = await valuesOf(subject, at, runs[side === "baseline" ? 1 : 0].query);
+  const other = side === "difference" ? await valuesOf(subject, own.hour, runs[1].query) : null;
+  if (other && other.hour !== own.hour) {
+    throw new Error(
+      say(
+        `${runs[1].name()} ends at hour ${other.hour}. Choose an earlier time.`,
+        `${runs[1].name()}止于第 ${other.hour} 小时。请选择更早的时刻。`,
+      ),
+    );
+  }
+
+  const { unit, factor } = displayUnit(metric, own.unit);
+  const elements = shown[own.on];
+  const values = new Map(
+    elements.map((element, i) => [element, (own.values[i] - (other?.values[i] ?? 0)) * factor]),
   );
-
-  /** @type {Band[]} */
-  const bands = Array.from({ length: limits.length + 1 }, (_, i) => ({
-    label: bandLabel(limits[i - 1], limits[i]),
-    colour: (colours) => colours[name][Math.round((i * (BANDS - 1)) / limits.length)],
-    nodes: [],
-    links: [],
-  }));
-  /** @type {Band} */
-  const without = { label: "", colour: (colours) => colours.faded, nodes: [], links: [] };
-  /** @param {number} value */
-  const bandOf = (value) =>
-    Number.isNaN(value) ? without : bands[limits.filter((limit) => value >= limit).length];
-
-  if (name === "flow") {
-    for (const link of shown.links) bandOf(Math.abs(values.get(link) ?? 0)).links.push(link);
-  } else {
-    // A tank's "pressure" is its level, and would paint its pipe as starved.
-    const junctions = shown.ofKind("junction");
-    const pressures = new Map(junctions.map((node) => [node.id, values.get(node) ?? 0]));
-    for (const node of junctions) bandOf(values.get(node) ?? 0).nodes.push(node);
-    for (const link of shown.links) {
-      const [from, to] = [pressures.get(link.properties.from), pressures.get(link.properties.to)];
-      bandOf(((from ?? to ?? Number.NaN) + (to ?? from ?? Number.NaN)) / 2).links.push(link);
-    }
-  }
-  const { hours, start_clock_h } = given;
-  return {
-    metric: name,
-    unit,
-    values,
-    bands: [without, ...bands],
-    hour: given.hour,
-    hours,
-    start_clock_h,
-  };
-}
-
-/** @param {number | undefined} from @param {number | undefined} to */
-function bandLabel(from, to) {
-  if (from === undefined) return `< ${formatNumber(to ?? 0)}`;
-  return to === undefined
-    ? `≥ ${formatNumber(from)}`
-    : `${formatNumber(from)} – ${formatNumber(to)}`;
-}
-
-/** The least round number that is no smaller. @param {number} value */
-function roundUp(value) {
-  const power = 10 ** Math.floor(Math.log10(value));
-  return power * ([1, 2, 2.5, 4, 5].find((step) => step * power >= value) ?? 10);
-}
-
-/** Round steps across the range, with a band left over at either end. @param {number} low @param {number} high */
-function evenLimits(low, high) {
-  const step = roundUp((high - low) / BANDS || 1);
-  const first = Math.floor(low / step) + 1;
-  const limits = Array.from({ length: BANDS - 1 }, (_, i) => (first + i) * step);
-  return limits.filter((limit, i) => i === 0 || limit < high);
-}
-
-/** Most pipes carry little, so each band of flows is some times the last. */
-function risingLimits(/** @type {number} */ _low, /** @type {number} */ high) {
-  return Array.from({ length: BANDS - 1 }, (_, i) => roundUp((high || 1) / 3 ** (BANDS - 1 - i)));
+  const dry = new Set(metric === "pressure" && !other ? own.cut_off.map((i) => elements[i]) : []);
+  const [low, high] = [range.low * factor, range.high * factor];
+  const scale = other ? differenceScale(high) : scaleOf(metric, low, high);
+  const bands = bandsOf(shown, scale, values, dry);
+  const { hours, start_clock_h } = own;
+  return { metric, side, unit, values, dry, bands, hour: own.hour, hours, start_clock_h };
 }

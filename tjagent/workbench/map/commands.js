@@ -1,22 +1,34 @@
 // What the rest of the page may ask of the map. What the agent asks ends in a true account.
 
 /** @import { DeviceMark } from "wire/actions" */
+/** @import { Drawing } from "wire/layers" */
 /** @import { ToolAgentOutput } from "wire/outputs" */
 /** @import { Point } from "./geometry.js" */
 /** @import { Element } from "./network.js" */
-/** @import { Overlay } from "./overlays.js" */
+/** @import { Result, Side } from "./state.js" */
 import { batch } from "@preact/signals-core";
 import { CHAT, get } from "../api/client.js";
 import { showPane } from "../ui/panes.js";
 import { say } from "../ui/preferences.js";
 import { attempt } from "../ui/toasts.js";
 import { isPlaced } from "./network.js";
-import { analysisOverlay, deviceOverlay, locatedOverlay } from "./overlays.js";
-import { network, overlays, selected } from "./state.js";
+import {
+  hour,
+  located,
+  marked,
+  metric,
+  network,
+  overlays,
+  result,
+  selected,
+  side,
+} from "./state.js";
 import { centreOn, frame } from "./view.js";
 
 /** Of analyses that are fetched at the same time, the one asked for last is drawn. */
-let wantedAnalysis = "";
+let asked = 0;
+/** Marks wait for it, or it would wipe them when it came. @type {Promise<unknown>} */
+let beingDrawn = Promise.resolve();
 
 /** @param {Element} element */
 export function reveal(element) {
@@ -25,26 +37,44 @@ export function reveal(element) {
   frame([element]);
 }
 
+export const clearResult = () => putResult(null);
+
 export function clearResults() {
-  wantedAnalysis = "";
   batch(() => {
-    for (const overlay of Object.values(overlays)) overlay.value = null;
+    clearResult();
+    marked.value = null;
   });
 }
+
+/** The view opens on its scenario, at its answer's hour. @param {Result | null} next @param {Side} shownSide */
+export function putResult(next, shownSide = "scenario") {
+  asked += 1;
+  batch(() => {
+    located.value = null; // What was pointed out belonged with the last result.
+    result.value = next;
+    side.value = shownSide;
+    hour.value = next?.drawing.hour ?? hour.value;
+    if (shownSide !== "scenario") metric.value ??= "pressure";
+  });
+  bringIntoView(result);
+}
+
+/** @param {string} id @returns {Promise<Drawing>} */
+export const drawingOf = (id) => get(`${CHAT}/analyses/${id}/layers`);
 
 /** @param {ToolAgentOutput[]} outputs @returns {string | undefined} */
 export const lastAnalysisId = (outputs) =>
   outputs.map(({ result }) => result?.analysis_id).findLast((id) => typeof id === "string");
 
-/** Draw the last analysis among them, if the map can. @param {ToolAgentOutput[]} outputs */
+/** Draw the last analysis among them, if there is one. @param {ToolAgentOutput[]} outputs */
 export async function drawLatestResult(outputs) {
   const id = lastAnalysisId(outputs);
-  const shown = await network.ready().catch(() => null);
-  if (id && shown?.hasCoordinates) attempt(() => drawAnalysis(id));
+  if (id) await attempt(() => drawAnalysis(id));
 }
 
 /** As the user asked. @param {string} id */
 export async function showAnalysis(id) {
+  await drawable();
   if (!(await drawAnalysis(id))) {
     throw new Error(say("This result has nothing to draw.", "此结果没有可在地图上显示的内容。"));
   }
@@ -53,28 +83,33 @@ export async function showAnalysis(id) {
 
 /** @param {string} id */
 async function drawAnalysis(id) {
-  wantedAnalysis = id;
-  const [shown, drawing] = await Promise.all([drawable(), get(`${CHAT}/analyses/${id}/layers`)]);
-  const overlay = analysisOverlay(shown, drawing);
-  if (wantedAnalysis === id) put(overlays.analysis, overlay);
-  return overlay;
+  const turn = ++asked;
+  const drawn = Promise.all([drawingOf(id), network.ready().catch(() => null)]);
+  beingDrawn = drawn.catch(() => null);
+  const [drawing] = await drawn;
+  const isEmpty = !drawing.layers.length;
+  if (turn === asked) putResult(isEmpty ? null : { drawing });
+  return !isEmpty;
 }
 
 /** @param {string[]} ids */
 export async function locate(ids) {
-  const elements = (await drawable()).named(ids).filter(isPlaced);
-  return mark(overlays.located, locatedOverlay(elements), ids);
+  await drawable();
+  located.value = ids;
+  return accountOf(located, ids);
 }
 
 /** @param {DeviceMark[]} marks @param {boolean} isDoubtful */
 export async function markDevices(marks, isDoubtful) {
+  await drawable();
+  marked.value = { marks, isDoubtful };
   const ids = marks.map(({ device_id }) => device_id);
-  return mark(overlays.devices, deviceOverlay(await drawable(), marks, isDoubtful), ids);
+  return accountOf(marked, ids);
 }
 
 export async function clearDevices() {
-  const cleared = overlays.devices.value !== null;
-  overlays.devices.value = null;
+  const cleared = placedIn(marked).length > 0;
+  marked.value = null;
   return { cleared };
 }
 
@@ -92,6 +127,7 @@ export async function zoomTo(center, zoom) {
 }
 
 async function drawable() {
+  await beingDrawn;
   const shown = await network.ready();
   if (shown.hasCoordinates) return shown;
   throw new Error(
@@ -99,22 +135,19 @@ async function drawable() {
   );
 }
 
-/** @param {Overlay} overlay */
-const elementsOf = (overlay) => overlay.groups.flatMap(({ elements }) => elements).filter(isPlaced);
+/** @param {unknown} slot */
+const overlayIn = (slot) => overlays.peek().find((overlay) => overlay.slot === slot);
 
-/** @param {typeof overlays.analysis} slot @param {Overlay | null} overlay */
-function put(slot, overlay) {
-  batch(() => {
-    // What was pointed out belonged with the last result.
-    if (slot === overlays.analysis) overlays.located.value = null;
-    slot.value = overlay;
-  });
-  if (overlay) frame(overlay.focus?.filter(isPlaced) ?? elementsOf(overlay));
-}
+/** @param {unknown} slot */
+const placedIn = (slot) =>
+  (overlayIn(slot)?.groups ?? []).flatMap(({ elements }) => elements).filter(isPlaced);
 
-/** @param {typeof overlays.analysis} slot @param {Overlay} overlay @param {string[]} ids */
-function mark(slot, overlay, ids) {
-  const drawn = new Set(elementsOf(overlay).map(({ id }) => id));
-  put(slot, drawn.size ? overlay : null);
+/** @param {unknown} slot */
+const bringIntoView = (slot) => frame(overlayIn(slot)?.focus?.filter(isPlaced) ?? placedIn(slot));
+
+/** @param {unknown} slot @param {string[]} ids */
+function accountOf(slot, ids) {
+  bringIntoView(slot);
+  const drawn = new Set(placedIn(slot).map(({ id }) => id));
   return { shown: drawn.size, missing_ids: [...new Set(ids)].filter((id) => !drawn.has(id)) };
 }

@@ -2,13 +2,15 @@
 
 /** @import { Colouring } from "./colouring.js" */
 /** @import { Network } from "./network.js" */
+import { batch } from "@preact/signals-core";
 import { html, nothing } from "lit-html";
 import { formatHour, formatValue } from "../ui/format.js";
 import { icon } from "../ui/icons.js";
 import { say } from "../ui/preferences.js";
 import { iconButton, inputValue } from "../ui/widgets.js";
-import { colouring, hour, isFetching, metric, playing } from "./colouring.js";
+import { colouring, isFetching, playing, valueText } from "./colouring.js";
 import { readingsWanted } from "./readings.js";
+import { hour, metric, result, side } from "./state.js";
 import { elementName, symbolView } from "./symbols.js";
 import { frame, hovered, zoomBy } from "./view.js";
 
@@ -19,10 +21,15 @@ export function metricView() {
     ["pressure", say("Pressure", "压力")],
     ["flow", say("Flow", "流量")],
   ];
-  const choose = (/** @type {typeof metric.value} */ choice) => {
-    metric.value = choice;
-    playing.value &&= choice !== null;
-  };
+  const choose = (/** @type {typeof metric.value} */ choice) =>
+    batch(() => {
+      metric.value = choice;
+      if (choice) return;
+      // With no colours, the map shows the answer as it was given.
+      playing.value = false;
+      side.value = "scenario";
+      hour.value = result.value?.drawing.hour ?? hour.value;
+    });
   return html`<div class="segmented floating" role="group" aria-label=${say("Colour by", "着色方式")}>
     ${choices.map(([choice, label]) => html`<button aria-pressed=${metric.value === choice} @click=${() => choose(choice)}>${label}</button>`)}
   </div>`;
@@ -45,7 +52,7 @@ export function readingsView(shown) {
 export function timelineView() {
   if (colouring.value)
     return colouring.value.hours.length > 1 ? sliderView(colouring.value) : nothing;
-  if (!isFetching.value) return nothing;
+  if (!isFetching.value || !metric.value) return nothing;
   return html`<div class="timeline floating" role="status">${icon("running")}${say("Solving the model…", "正在求解模型…")}</div>`;
 }
 
@@ -64,7 +71,7 @@ function sliderView({ hours, start_clock_h, hour: shownHour }) {
   const slide = (/** @type {Event} */ event) => {
     hour.value = hours[Number(inputValue(event))];
   };
-  return html`<div class="timeline floating">
+  return html`<div class="timeline floating" data-repeats>
     ${playing.value ? iconButton("pause", say("Pause", "暂停"), toggle) : iconButton("play", say("Play", "播放"), toggle)}
     <input type="range" max=${hours.length - 1} aria-label=${say("Model time", "模型时刻")} aria-valuetext="${time}, ${elapsed}"
       .value=${String(hours.findLastIndex((earlier) => earlier <= hour.value))} @input=${slide} />
@@ -74,7 +81,7 @@ function sliderView({ hours, start_clock_h, hour: shownHour }) {
 
 /** @param {Network} shown */
 export const zoomView = (shown) =>
-  html`<div class="zoom floating">
+  html`<div class="zoom floating" data-repeats>
     ${iconButton("plus", say("Zoom in", "放大地图"), () => zoomBy(1))}
     ${iconButton("minus", say("Zoom out", "缩小地图"), () => zoomBy(-1))}
     ${iconButton("fit", say("Show the whole network", "显示全网"), () => frame(shown.elements))}
@@ -83,8 +90,7 @@ export const zoomView = (shown) =>
 export function tooltipView() {
   if (!hovered.value) return nothing;
   const { element, x, y } = hovered.value;
-  const value = colouring.value?.values.get(element);
   return html`<div class="tooltip floating" .style=${`translate: ${x + 14}px ${y + 14}px`}>
-    ${elementName(element)}${value === undefined ? nothing : formatValue(value, colouring.value?.unit)}
+    ${elementName(element)}${valueText(colouring.value, element)}
   </div>`;
 }

@@ -1,48 +1,45 @@
-// The selected element: its properties, its history, and the analyses that can start from it.
+// The selected element: its values in the view, its properties, and what can start from it.
 
 /** @import { Elements } from "wire/element_properties" */
-/** @import { ElementHistory } from "wire/element_history" */
-/** @import { History } from "wire/scada_history" */
-/** @import { Plot } from "../figures/plot.js" */
 /** @import { Element } from "./network.js" */
-import { signal } from "@preact/signals-core";
+import { computed, untracked } from "@preact/signals-core";
 import { html, nothing } from "lit-html";
+import { keyed } from "lit-html/directives/keyed.js";
 import { post } from "../api/client.js";
 import { fetched } from "../api/resource.js";
 import { commandLine, commands } from "../chat/catalogue.js";
 import { ask, write } from "../chat/composer.js";
-import { figureView } from "../figures/figure.js";
 import { displayUnit } from "../project.js";
-import { formatHour, formatValue } from "../ui/format.js";
+import { changeFormView } from "../scenarios/change-form.js";
+import { formatUnit } from "../ui/format.js";
 import { icon } from "../ui/icons.js";
 import { showPane } from "../ui/panes.js";
 import { say } from "../ui/preferences.js";
 import { button, iconButton, submitted, whenLoaded } from "../ui/widgets.js";
-import { colouring } from "./colouring.js";
-import { propertiesView, termFor } from "./properties.js";
-import { selected } from "./state.js";
-import { kindName, symbolView } from "./symbols.js";
+import { historyOf } from "./history.js";
+import { propertiesView } from "./properties.js";
+import { runs, selected } from "./state.js";
+import { kindName, lookOf, symbolView } from "./symbols.js";
 
 const USUAL_FIRE_FLOW_LPS = 30;
 
-/** @param {Element} element */
-const cardOf = (element) => ({
-  element,
-  properties: fetched(() => propertiesOf(element)),
-  history: fetched(() => (element.kind === "sensor" ? measured(element) : simulated(element))),
+const properties = computed(() => {
+  const element = selected.value;
+  return element && untracked(() => fetched(() => propertiesOf(element)));
 });
-
-const card = signal(/** @type {ReturnType<typeof cardOf> | null} */ (null));
-selected.subscribe((element) => {
-  card.value = element && cardOf(element);
+const history = computed(() => {
+  const [element, shown] = [selected.value, runs.value];
+  return element && untracked(() => fetched(() => historyOf(element, shown)));
 });
 
 /** @param {Element} element */
 async function propertiesOf({ id, kind, properties }) {
   if (kind === "sensor") return { element: properties.element, quantity: properties.quantity };
-  const own = (await lookUp(kind, [id])).at(0)?.properties ?? {};
+  const { status, ...own } = (await lookUp(kind, [id])).at(0)?.properties ?? {};
   const customers = Array.isArray(own.customers) ? await lookUp("customer", own.customers) : [];
-  return { ...own, customers: customers.map((it) => it.properties.name ?? it.id) };
+  // Controls and scenarios switch a link, so the file's word for it holds only at the start.
+  const state = { [kind === "shutoff_valve" ? "status" : "initial_status"]: status ?? null };
+  return { ...own, ...state, customers: customers.map((it) => it.properties.name ?? it.id) };
 }
 
 /** @param {string} kind @param {string[]} ids */
@@ -52,84 +49,33 @@ async function lookUp(kind, ids) {
   return elements.filter(({ type }) => type === kind);
 }
 
-/** @param {Element} element @returns {Promise<Plot | null>} */
-async function simulated({ id, kind }) {
-  if (kind === "shutoff_valve") return null;
-  const metric =
-    { junction: "pressure", tank: "level", reservoir: "head" }[/** @type {string} */ (kind)] ??
-    "flow";
-  /** @type {ElementHistory} */
-  const { hours, series } = await post("/api/v1/network/history", { ids: [id], metric });
-  const { unit, factor } = displayUnit(metric, series[0].unit);
-  return {
-    kind: "chart",
-    chart_type: "line",
-    title: say(`Simulated ${metric}`, `模拟${termFor(metric)}`),
-    unit,
-    x: hours,
-    x_label: say("Hour", "小时"),
-    series: [{ name: id, values: series[0].values.map((value) => value * factor) }],
-  };
-}
-
-/** @param {Element} sensor @returns {Promise<Plot | null>} */
-async function measured({ id }) {
-  /** @type {History} */
-  const history = await post("/api/v1/scada/history", { device_ids: [id] });
-  const [{ samples, gaps, quantity, unit: given }] = history.series;
-  const last = samples.at(-1)?.time.slice(0, 16);
-  if (!last) return null;
-  const { unit, factor } = displayUnit(quantity, given);
-  return {
-    kind: "chart",
-    chart_type: "line",
-    title: say(`Readings to ${last}`, `截至 ${last} 的读数`),
-    unit,
-    x: samples.map(({ time }) => time),
-    x_label: say("Time", "时间"),
-    series: [{ name: id, values: samples.map(({ value }) => value && value * factor) }],
-    breaks: gaps.map(({ end }) => samples.findIndex(({ time }) => time > end)),
-  };
-}
-
 export function elementCardView() {
-  if (!card.value) return nothing;
-  const { element, properties, history } = card.value;
+  const element = selected.value;
+  if (!element || !properties.value || !history.value) return nothing;
   const close = () => {
     selected.value = null;
   };
   return html`<section class="element-card floating" aria-label="${kindName(element.kind)} ${element.id}">
     <header>
-      ${symbolView(element.kind)}
+      ${symbolView(lookOf(element))}
       <h2>${element.id}</h2>
-      <small>${kindName(element.kind)}</small>
+      <small>${say(...lookOf(element).name)}</small>
       ${iconButton("close", say("Close", "关闭"), close)}
     </header>
     <div class="card-body">
       <div class="actions">${actionsView(element)}</div>
-      ${colouredValueView(element)}
-      ${whenLoaded(properties, propertiesView)}
-      ${whenLoaded(history, (chart) => (chart ? figureView(chart) : nothing))}
+      ${keyed(`${element.kind} ${element.id}`, changeFormView(element))}
+      ${whenLoaded(history.value, (view) => view())}
+      ${runs.value.length > 1 ? html`<small>${say("In the model as it is:", "现状模型中的属性：")}</small>` : nothing}
+      ${whenLoaded(properties.value, propertiesView)}
     </div>
   </section>`;
-}
-
-/** Its value at the slider's hour, which a finger cannot get by hovering. @param {Element} element */
-function colouredValueView(element) {
-  const shown = colouring.value;
-  const value = shown?.values.get(element);
-  if (!shown || value === undefined) return nothing;
-  const time = formatHour((shown.start_clock_h + shown.hour) % 24);
-  return html`<dl class="properties coloured">
-    <dt>${termFor(shown.metric)} · ${time}</dt>
-    <dd>${formatValue(value, shown.unit)}</dd>
-  </dl>`;
 }
 
 /** @param {string} line */
 function run(line) {
   showPane("chat");
-  ask(line);
+  return ask(line);
 }
 
 /** Only the commands that this user has. @param {Element} element */
@@ -156,14 +102,16 @@ function actionsView({ id, kind }) {
 
 /** @param {string} id */
 function fireFlowView(id) {
+  const { unit, factor } = displayUnit("flow", "L/s");
   const onSubmit = submitted((fields) =>
-    run(`${commandLine("fire", "node_id", id)} ${fields.get("flow")}`),
+    run(`${commandLine("fire", "node_id", id)} ${fields.get("flow")}${unit === "L/s" ? "" : unit}`),
   );
+  const shown = formatUnit(unit);
   return html`<form class="joined" @submit=${onSubmit}>
     <button class="button">${icon("flame")}${say("Fire flow", "消防校核")}</button>
     <label>
-      <input name="flow" type="number" required min="0.1" step="any" value=${USUAL_FIRE_FLOW_LPS}
-        aria-label=${say("Fire flow in L/s", "消防流量（L/s）")} />L/s
+      <input name="flow" type="number" required min="0.01" step="any" value=${Number((USUAL_FIRE_FLOW_LPS * factor).toPrecision(3))}
+        aria-label=${say(`Fire flow in ${shown}`, `消防流量（${shown}）`)} />${shown}
     </label>
   </form>`;
 }

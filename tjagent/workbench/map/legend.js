@@ -1,41 +1,47 @@
-/** @import { Signal } from "@preact/signals-core" */
 /** @import { Colouring } from "./colouring.js" */
 /** @import { Kind, Network } from "./network.js" */
-/** @import { Group, Overlay } from "./overlays.js" */
+/** @import { Group } from "./overlays.js" */
 import { html, nothing } from "lit-html";
 import { withUnit } from "../ui/format.js";
 import { palette } from "../ui/palette.js";
 import { isNarrow } from "../ui/panes.js";
 import { say } from "../ui/preferences.js";
 import { callout, disclosure, iconButton } from "../ui/widgets.js";
-import { colouring, scenarioId } from "./colouring.js";
+import { colouring, shownOverlays } from "./colouring.js";
 import { readingsFault, readingsOverlay } from "./readings.js";
-import { overlays, shownOverlays } from "./state.js";
-import { KINDS, kindName, symbolView } from "./symbols.js";
+import { result, sideName } from "./state.js";
+import { KINDS, symbolView, VALVE_STATES } from "./symbols.js";
 
-/** @param {Network} network */
+/** It starts folded where it would cover the result. @param {Network} network */
 export function legendView(network) {
   const kinds = /** @type {Kind[]} */ (Object.keys(KINDS)).filter((kind) =>
     network.byKind.has(kind),
   );
-  const symbols = html`<ul>${kinds.map((kind) => html`<li>${symbolView(kind)}${kindName(kind)}</li>`)}</ul>`;
-  const isAlone = !colouring.value && !shownOverlays().length && !readingsOverlay.value;
-  return html`<aside class="legend floating" aria-label=${say("Legend", "图例")}>
-    ${Object.values(overlays).map(overlayKey)} ${readingsKey()} ${colouring.value ? colouringKey(colouring.value) : nothing}
-    ${disclosure(say("Symbols", "图例符号"), symbols, isAlone && !isNarrow.value)}
-  </aside>`;
+  const statuses = new Set(network.ofKind("shutoff_valve").map((it) => it.properties.status));
+  const states = Object.entries(VALVE_STATES).filter(([status]) => statuses.has(status));
+  const looks = [...kinds.map((kind) => KINDS[kind]), ...states.map(([, look]) => look)];
+  const symbols = html`<ul>${looks.map((look) => html`<li>${symbolView(look)}${say(...look.name)}</li>`)}</ul>`;
+  const keys = [
+    ...shownOverlays.value.filter(({ groups }) => groups.length).map(overlayKey),
+    readingsKey(),
+    colouring.value ? colouringKey(colouring.value) : nothing,
+  ].filter((key) => key !== nothing);
+  const title = say("Legend", "图例");
+  const content = keys.length ? [keys, disclosure(say("Symbols", "图例符号"), symbols)] : symbols;
+  return html`<aside class="legend floating" aria-label=${title}>${disclosure(title, content, !isNarrow.value)}</aside>`;
 }
 
-/** @param {Signal<Overlay | null>} slot */
-function overlayKey(slot) {
-  if (!slot.value) return nothing;
-  const title = say(...slot.value.title);
+/** @param {(typeof shownOverlays.value)[number]} overlay */
+function overlayKey({ title: words, groups, slot }) {
+  const title = say(...words);
   const clear = () => {
     slot.value = null;
   };
   return html`<section aria-label=${title}>
-    <h3><span>${title}</span>${iconButton("close", say("Clear from the map", "从地图上清除"), clear)}</h3>
-    <ul>${slot.value.groups.toReversed().map(groupKey)}</ul>
+    <h3>
+      <span>${title}</span>${slot === result ? nothing : iconButton("close", say("Clear these marks", "清除这些标记"), clear)}
+    </h3>
+    <ul>${groups.toReversed().map(groupKey)}</ul>
   </section>`;
 }
 
@@ -63,11 +69,10 @@ function groupKey({ style, colour, label, elements }) {
 /** @param {Colouring} shown */
 function colouringKey({ metric, unit, bands }) {
   const title = withUnit(metric === "flow" ? say("Flow", "流量") : say("Pressure", "压力"), unit);
-  const source = scenarioId.value ? say("scenario", "方案") : say("simulated", "模拟值");
-  const labelled = bands.filter(({ label }) => label).toReversed();
+  const labelled = bands.filter(({ label }) => label()).toReversed();
   return html`<section aria-label=${title}>
-    <h3><span>${title}</span><small>${source}</small></h3>
-    <ul class="bands">${labelled.map(({ label, colour }) => html`<li>${swatch(colour(palette.value), 1)}${label}</li>`)}</ul>
+    <h3><span>${title}</span></h3><small>${say("Simulated: ", "模拟值：")}${sideName()}</small>
+    <ul class="bands">${labelled.map(({ label, colour }) => html`<li>${swatch(colour(palette.value), 1)}${label()}</li>`)}</ul>
   </section>`;
 }
 

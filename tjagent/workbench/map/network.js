@@ -1,5 +1,6 @@
 // The network, laid out on the map's plane and indexed.
 
+/** @import { NewLink } from "wire/layers" */
 /** @import { NetworkMap } from "wire/network_geojson" */
 /** @import { Box, Point } from "./geometry.js" */
 import { CRS, latLng } from "leaflet";
@@ -15,6 +16,7 @@ import { boxOf, distanceTo, lengthOf, middleOf, overlap } from "./geometry.js";
  * @property {Point[]} line One point for what is no link, and none for what has no coordinates.
  * @property {Point} at Where its symbol and label go.
  * @property {Box} box
+ * @property {number} [slot] Of a sensor: how many others stand at its place before it.
  */
 
 // A model that is not on Earth is drawn as a town's worth of the plane.
@@ -26,6 +28,8 @@ export class Network {
     const project = map.geographic ? fromDegrees : fromPlain(map.bbox ?? [0, 0, 1, 1]);
     /** @type {Element[]} */
     this.elements = map.features.map((feature) => elementOf(feature, project));
+    this.version = map.map_version ?? "";
+    this.modelVersion = map.model_version ?? "";
     this.geographic = map.geographic;
     this.hasCoordinates = map.has_coordinates;
     this.nodes = this.elements.slice(0, map.node_count);
@@ -34,6 +38,9 @@ export class Network {
     this.box = boxOf([project([left, bottom]), project([right, top])]);
     this.byKind = Map.groupBy(this.elements, (element) => element.kind);
     this.byId = Map.groupBy(this.elements, (element) => element.id);
+    for (const together of Map.groupBy(this.ofKind("sensor"), ({ at }) => String(at)).values()) {
+      for (const [slot, sensor] of together.entries()) sensor.slot = slot;
+    }
 
     const lengths = this.links.map((link) => lengthOf(link.line)).filter(Boolean);
     /** How far apart things are, which decides how much detail a zoom can bear. */
@@ -69,6 +76,13 @@ export class Network {
       ({ properties }) => inside.has(properties.from) && inside.has(properties.to),
     );
     return [...this.nodesNamed(nodeIds), ...links];
+  }
+
+  /** One that only a scenario has. @param {NewLink} link @returns {Element} */
+  newPipe({ id, from_node, to_node }) {
+    const ends = this.nodesNamed([from_node, to_node]).flatMap(({ line }) => line);
+    const line = ends.length === 2 ? ends : [];
+    return { id, kind: "pipe", properties: {}, line, at: middleOf(line).at, box: boxOf(line) };
   }
 
   /** One to name in an example. @param {Kind} kind */

@@ -4,7 +4,7 @@
 /** @import { Drawing, Layer } from "wire/layers" */
 /** @import { Palette } from "../ui/palette.js" */
 /** @import { Element, Network } from "./network.js" */
-import { formatValue } from "../ui/format.js";
+import { displayValue } from "../project.js";
 import { say } from "../ui/preferences.js";
 
 /** @typedef {[english: string, chinese: string]} Words */
@@ -25,6 +25,7 @@ const SEVERITIES = [
  * @property {(colours: Palette) => string} colour
  * @property {Element[]} elements
  * @property {(element: Element) => string | undefined} [caption]
+ * @property {boolean} [ofItsTime] An area, or else the captions, hold only at the result's time.
  */
 
 /**
@@ -32,7 +33,6 @@ const SEVERITIES = [
  * @property {Words} title
  * @property {Group[]} groups
  * @property {Element[]} [focus] What to bring into view, if not all of it.
- * @property {string} [scenarioId] The analysis whose pressures and flows belong with it.
  */
 
 /**
@@ -58,17 +58,23 @@ export const overlay = (title, groups) => ({
 const byId = (/** @type {Element} */ { id }) => id;
 
 /** @param {Network} network @param {Layer} layer @returns {Group} */
-function layerGroup(network, { style, colour, label, nodes, links, valves, sensors, captions }) {
+function layerGroup(network, layer) {
+  const { style, colour, label, nodes, links, valves, sensors, captions } = layer;
   const shutoffs = network.named(valves, ["shutoff_valve"]);
+  // An id that is given as both is a link's, if there is such a link.
+  const ownLinks = network.linksNamed(shutoffs.length ? links : [...links, ...valves]);
+  const isLink = (/** @type {Element} */ { id }) => ownLinks.some((link) => link.id === id);
   return {
     style,
     label,
+    ofItsTime: layer.of_its_time,
     colour: (colours) =>
       typeof colour === "number" ? colours.series[colour % colours.series.length] : colours[colour],
     elements: [
       ...(style === "area" || style === "tint" ? network.areaOf(nodes) : network.nodesNamed(nodes)),
-      ...network.linksNamed(links),
-      ...(shutoffs.length ? shutoffs : network.linksNamed(valves)),
+      ...ownLinks,
+      ...shutoffs.filter((valve) => !isLink(valve)),
+      ...layer.new_links.map((link) => network.newPipe(link)),
       ...network.named(sensors, ["sensor"]),
     ],
     caption: ({ id }) => {
@@ -78,12 +84,11 @@ function layerGroup(network, { style, colour, label, nodes, links, valves, senso
   };
 }
 
-/** Null if it has nothing to draw. @param {Network} network @param {Drawing} drawing */
-export function analysisOverlay(network, { title, layers, scenario_id }) {
+/** @param {Network} network @param {Drawing} drawing */
+export function analysisOverlay(network, { title, layers }) {
   const groups = layers.map((layer) => layerGroup(network, layer));
   const focus = groups.flatMap(({ elements }, at) => (layers[at].framed ? elements : []));
-  const drawn = { ...overlay(title, groups), focus, scenarioId: scenario_id ?? undefined };
-  return drawn.groups.length ? drawn : null;
+  return { ...overlay(title, groups), focus };
 }
 
 /**
@@ -102,14 +107,15 @@ function severityGroups(network, marks, caption) {
 }
 
 /**
- * @param {Network} network @param {DeviceMark[]} marks
- * @param {boolean} isDoubtful Whether any value or id is one that no tool result backs.
+ * `isDoubtful` says whether any value or id is one that no tool result backs.
+ * @param {Network} network @param {{ marks: DeviceMark[], isDoubtful: boolean }} marked
  */
-export function deviceOverlay(network, marks, isDoubtful) {
+export function deviceOverlay(network, { marks, isDoubtful }) {
   const markOf = new Map(marks.map((mark) => [mark.device_id, mark]));
-  const caption = (/** @type {Element} */ { id }) => {
+  const caption = (/** @type {Element} */ { id, properties }) => {
     const { value = null, unit } = markOf.get(id) ?? {};
-    return value === null ? id : `${id} · ${formatValue(value, unit)}${isDoubtful ? " ?" : ""}`;
+    if (value === null) return id;
+    return `${id} · ${displayValue(value, properties.quantity, unit ?? "")}${isDoubtful ? " ?" : ""}`;
   };
   /** @type {Words} */
   const title = isDoubtful

@@ -1,8 +1,12 @@
 // The map's part of the page.
 
+import { computed, effect, untracked } from "@preact/signals-core";
 import { html, render } from "lit-html";
+import { onPulse } from "../api/pulse.js";
+import { project } from "../project.js";
 import { say } from "../ui/preferences.js";
 import { byId, mount, placeholder, whenLoaded } from "../ui/widgets.js";
+import { barView } from "./bar.js";
 import { startColouring } from "./colouring.js";
 import { metricView, readingsView, timelineView, tooltipView, zoomView } from "./controls.js";
 import { elementCardView } from "./element-card.js";
@@ -22,12 +26,34 @@ export function startMap(root) {
   startView();
   startColouring();
   startReadings();
+  followTheModel();
   mount(byId("map-controls"), controlsView);
   mount(byId("map-card"), elementCardView);
   mount(byId("map-tooltip"), tooltipView);
   root.addEventListener("keydown", (event) => {
-    if (event.key === "Escape" && !event.defaultPrevented) selected.value = null;
+    if (event.key !== "Escape" || event.defaultPrevented) return;
+    if (byId("map-card").contains(document.activeElement)) byId("search").focus();
+    selected.value = null;
   });
+}
+
+/** When a file of the project changes, the map is read again, and what was selected stays so. */
+function followTheModel() {
+  onPulse(() => document.hidden || project.refresh());
+  effect(() => {
+    const [wanted, shown] = [project.data?.map_version, network.data?.version];
+    if (wanted && shown !== undefined && wanted !== shown) untracked(catchUp);
+  });
+  computed(() => network.data).subscribe((shown) => {
+    const { id = "", kind } = selected.value ?? {};
+    if (kind) selected.value = shown?.named([id], [kind]).at(0) ?? null;
+  });
+}
+
+/** Either of the two may be the older. */
+async function catchUp() {
+  await project.refresh();
+  if (project.data?.map_version !== network.data?.version) network.load();
 }
 
 function controlsView() {
@@ -39,9 +65,9 @@ function controlsView() {
   return whenLoaded(network, (shown) =>
     shown.hasCoordinates
       ? html`<div class="map-top">${searchView()}${metricView()}${readingsView(shown)}</div>
-          ${legendView(shown)}${timelineView()}${zoomView(shown)}`
+          ${barView(shown)}${legendView(shown)}${timelineView()}${zoomView(shown)}`
       : html`<div class="map-top">${searchView()}</div>
-          ${placeholder(
+          ${barView(shown)}${placeholder(
             "map",
             say("This model has no coordinates", "此模型没有坐标"),
             say(

@@ -5,11 +5,16 @@
 /** @import { Element } from "./network.js" */
 import { MARGIN } from "./canvas-layer.js";
 import { middleOf, overlap } from "./geometry.js";
-import { KINDS } from "./symbols.js";
+import { lookOf } from "./symbols.js";
 
 const MAX_LABELS = 250;
-// A sensor stands beside its element, and not on it.
-export const SENSOR_OFFSET_PX = 9;
+const SENSOR_OFFSET_PX = 9;
+
+/** A sensor stands beside its element, and over any others there. @param {Element} sensor @returns {Point} */
+export const sensorOffset = ({ slot = 0 }) => [
+  SENSOR_OFFSET_PX,
+  -SENSOR_OFFSET_PX * (1 + 2 * slot),
+];
 
 export class Pen {
   /** Where labels already stand. @type {Box[]} */
@@ -41,9 +46,10 @@ export class Pen {
   }
 
   /** @param {Element} element @returns {Point} */
-  #anchor({ at, kind }) {
-    const [x, y] = this.#pixel(at);
-    return kind === "sensor" ? [x + SENSOR_OFFSET_PX, y - SENSOR_OFFSET_PX] : [x, y];
+  #anchor(element) {
+    const [x, y] = this.#pixel(element.at);
+    const [right, down] = element.kind === "sensor" ? sensorOffset(element) : [0, 0];
+    return [x + right, y + down];
   }
 
   /**
@@ -69,9 +75,9 @@ export class Pen {
   }
 
   /** @param {Element} element @param {string} [colour] Default: its kind's. */
-  symbol(element, size = 1, colour = this.colours[KINDS[element.kind].colour]) {
+  symbol(element, size = 1, colour = this.colours[lookOf(element).colour]) {
     const context = this.#context;
-    const { shape, detail } = KINDS[element.kind];
+    const { shape, detail } = lookOf(element);
     const outline = new Path2D(shape);
     context.save();
     context.translate(...this.#anchor(element));

@@ -28,6 +28,7 @@ const CHINESE = {
   head: "水头",
   households: "户数",
   "initial level": "初始水位",
+  "initial status": "初始状态",
   length: "长度",
   level: "水位",
   link: "所在管段",
@@ -72,7 +73,7 @@ function propertyView([key, value]) {
   const valueView = (/** @type {unknown} */ item) => {
     if (typeof item === "number") return formatValue(item * factor, unit);
     if (typeof item !== "string") return formatValue(item);
-    return name === "status" || name === "quantity" ? termFor(item) : elementLink(item);
+    return name.endsWith("status") || name === "quantity" ? termFor(item) : elementLink(item);
   };
   return html`<dt>${termFor(name)}</dt>
     <dd>${[value].flat().map((item) => html`<span>${valueView(item)}</span>`)}</dd>`;

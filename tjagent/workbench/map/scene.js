@@ -7,7 +7,8 @@
 /** @import { Pen } from "./pen.js" */
 import { lengthOf } from "./geometry.js";
 import { nearest } from "./network.js";
-import { SENSOR_OFFSET_PX } from "./pen.js";
+import { sensorOffset } from "./pen.js";
+import { VALVE_STATES } from "./symbols.js";
 
 // How long a typical link must be on the screen, in pixels, for each detail to show.
 const ROOM_FOR = { junctions: 14, arrows: 30, shutoffValves: 55, ids: 110 };
@@ -63,7 +64,7 @@ export function drawScene(pen, { network, colouring, overlays, readings, selecte
     const visible = pen.inSight(network.ofKind(kind));
     return visible.length > MAX_SYMBOLS_OF_A_KIND && room < ROOM_FOR.shutoffValves ? [] : visible;
   });
-  for (const element of symbols) {
+  for (const element of [...symbols, ...notOpen(network)]) {
     // Beside a result, a sensor's own colour would look like an alarm.
     const isQuiet = element.kind === "sensor" && overlays.length > 0;
     pen.symbol(
@@ -79,6 +80,10 @@ export function drawScene(pen, { network, colouring, overlays, readings, selecte
   for (const element of ids)
     if (!labelled.has(element)) pen.label(element, element.id, pen.colours.muted);
 }
+
+/** They are few and they matter, so they show at every zoom. @param {Network} network */
+const notOpen = (network) =>
+  network.ofKind("shutoff_valve").filter(({ properties }) => properties.status in VALVE_STATES);
 
 /** Mains are drawn wider. @param {Element} link */
 function boreOf({ properties: { diameter_mm } }) {
@@ -100,8 +105,8 @@ const symbolKinds = (room) => [
 ];
 
 /** @param {Pen} pen @param {Colouring} colouring */
-function drawArrows(pen, { bands, values, metric }) {
-  if (metric !== "flow") return;
+function drawArrows(pen, { bands, values, metric, side }) {
+  if (metric !== "flow" || side === "difference") return;
   for (const { colour, links } of bands) {
     for (const link of pen.inSight(links)) {
       const flow = values.get(link);
@@ -145,14 +150,16 @@ export function elementAt({ network, overlays }, point, scale, reach) {
   const pinned = overlays
     .flatMap(({ groups }) => groups)
     .flatMap((group) => (group.style === "pin" ? group.elements : []));
-  const symbols = [...pinned, ...network.ofKind(...symbolKinds(room))].filter(
+  const symbols = [...pinned, ...notOpen(network), ...network.ofKind(...symbolKinds(room))].filter(
     ({ kind }) => kind !== "sensor" && kind !== "pipe",
   );
-  /** @type {Point} */
-  const ofSensor = [point[0] - SENSOR_OFFSET_PX / scale, point[1] + SENSOR_OFFSET_PX / scale];
+  const sensor = network.ofKind("sensor").find((it) => {
+    const [x, y] = sensorOffset(it).map((offset, i) => offset + (it.at[i] - point[i]) * scale);
+    return Math.hypot(x, y) < 8;
+  });
   const anchor = (/** @type {Element} */ { at }) => [at];
   return (
-    nearest(network.ofKind("sensor"), ofSensor, 7 / scale, anchor) ??
+    sensor ??
     nearest(symbols, point, reach / scale, anchor) ??
     nearest(network.nodes, point, Math.min(reach * 0.7, room / 4) / scale, anchor) ??
     nearest(network.links, point, reach / scale, ({ line }) => line)

@@ -22,7 +22,7 @@ const TYPING_PAUSE_MS = 250;
 const typed = signal("");
 const query = computed(() => typed.value.trim());
 const byId = computed(() => (query.value && network.data?.search(query.value, MAX_MATCHES)) || []);
-const byText = signal({ query: "", found: /** @type {Found[]} */ ([]) });
+const byText = signal({ query: "", found: /** @type {Found[]} */ ([]), approximate: false });
 
 const matches = computed(
   /** @returns {Found[]} */ () => {
@@ -46,8 +46,32 @@ effect(() => {
 /** @param {string} text */
 async function searchByText(text) {
   /** @type {Matches} */
-  const { elements } = await post("/api/v1/network/search", { text, limit: MAX_MATCHES });
-  if (text === query.value) byText.value = { query: text, found: elements.flatMap(onTheMap) };
+  const { elements, approximate } = await post("/api/v1/network/search", {
+    text,
+    limit: MAX_MATCHES,
+  });
+  if (text === query.value)
+    byText.value = { query: text, found: elements.flatMap(onTheMap), approximate };
+}
+
+/** Enter may come before the Server has answered. It never takes another house for the one typed. */
+async function onKey(/** @type {KeyboardEvent} */ event) {
+  const text = query.value;
+  const isExact = byId.value.at(0)?.id.toLowerCase() === text.toLowerCase();
+  if (
+    event.key !== "Enter" ||
+    event.isComposing ||
+    !text ||
+    isExact ||
+    byText.value.query === text
+  ) {
+    return suggestions.handleKey(event);
+  }
+  event.preventDefault();
+  await attempt(() => searchByText(text));
+  return (
+    byText.value.query === query.value && !byText.value.approximate && suggestions.handleKey(event)
+  );
 }
 
 /** A customer is found at its junction. @param {Match} match @returns {Found[]} */
@@ -72,12 +96,15 @@ export function searchView() {
     <input id="search" role="combobox" autocomplete="off" spellcheck="false" maxlength="200" placeholder=${label} aria-label=${label}
       aria-expanded=${Boolean(suggestions.active)} aria-controls=${suggestions.id} aria-activedescendant=${suggestions.activeId}
       .value=${typed.value} @input=${onInput} @focus=${() => suggestions.open()} @blur=${() => suggestions.close()}
-      @keydown=${(/** @type {KeyboardEvent} */ event) => suggestions.handleKey(event)} />
+      @keydown=${onKey} />
     ${suggestions.view(label, foundView)}
     ${isFruitless ? html`<p class="suggestions empty" role="status">${say("Nothing has such an id or address.", "没有匹配的编号或地址。")}</p>` : nothing}
   </div>`;
 }
 
 /** @param {Found} found */
-const foundView = ({ element, description }) =>
-  html`${elementName(element)}${description ? html`<small class="description">${description}</small>` : nothing}`;
+function foundView({ element, description }) {
+  const near = say("No such number. Nearest: ", "没有该门牌号。邻近：");
+  const caveat = byText.value.approximate ? html`<mark>${near}</mark>` : nothing;
+  return html`${elementName(element)}${description ? html`<small class="description">${caveat}${description}</small>` : nothing}`;
+}

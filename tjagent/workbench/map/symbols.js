@@ -9,9 +9,31 @@ import { say } from "../ui/preferences.js";
 const disc = (r) => `M${-r} 0a${r} ${r} 0 1 0 ${2 * r} 0a${r} ${r} 0 1 0 ${-2 * r} 0z`;
 
 /**
- * Shapes are in pixels about the origin. The detail is drawn on the shape, in the paper's colour.
- * @type {Record<Kind, { name: [string, string], colour: "source" | "tank" | "pump" | "valve" | "sensor" | "pipe", shape: string, detail?: string }>}
+ * A shape is in pixels about the origin. The detail is drawn on it, in the paper's colour.
+ * @typedef {object} Look
+ * @property {[string, string]} name
+ * @property {"source" | "tank" | "pump" | "valve" | "sensor" | "pipe" | "ink" | "warning"} colour
+ * @property {string} shape
+ * @property {string} [detail]
  */
+
+/** A shut-off valve that is not simply open, by its status. @type {Record<string, Look>} */
+export const VALVE_STATES = {
+  closed: {
+    name: ["Closed valve", "已关闭的阀门"],
+    colour: "ink",
+    shape: disc(7),
+    detail: "M-3.5 0h7",
+  },
+  broken: {
+    name: ["Broken valve", "损坏的阀门"],
+    colour: "warning",
+    shape: "M-6.5-6.5h13v13h-13z",
+    detail: "M-3-3l6 6m0-6-6 6",
+  },
+};
+
+/** @type {Record<Kind, Look>} */
 export const KINDS = {
   reservoir: {
     name: ["Source", "水源"],
@@ -54,9 +76,13 @@ export const KINDS = {
 /** @param {Kind} kind */
 export const kindName = (kind) => say(...KINDS[kind].name);
 
-/** @param {Kind} kind @param {string} [colour] */
-export function symbolView(kind, colour = palette.value[KINDS[kind].colour]) {
-  const { shape, detail = "" } = KINDS[kind];
+/** @param {Element} element */
+export const lookOf = ({ kind, properties }) => VALVE_STATES[properties.status] ?? KINDS[kind];
+
+/** @param {Kind | Look} kind @param {string} [given] Its colour, if not its own. */
+export function symbolView(kind, given) {
+  const { shape, detail = "", colour: own } = typeof kind === "string" ? KINDS[kind] : kind;
+  const colour = given ?? palette.value[own];
   return html`<svg class="symbol" viewBox="-11 -11 22 22" aria-hidden="true">
     <path d=${shape} fill=${colour} />
     <path d=${detail} fill="none" stroke=${palette.value.paper} stroke-width="1.5" stroke-linejoin="round" />
@@ -64,5 +90,5 @@ export function symbolView(kind, colour = palette.value[KINDS[kind].colour]) {
 }
 
 /** @param {Element} element */
-export const elementName = ({ id, kind }) =>
-  html`${symbolView(kind)}<b>${id}</b><small>${kindName(kind)}</small>`;
+export const elementName = (element) =>
+  html`${symbolView(lookOf(element))}<b>${element.id}</b><small>${say(...lookOf(element).name)}</small>`;

@@ -5,21 +5,22 @@
 /** @import { Element, Network } from "./network.js" */
 import { computed, signal } from "@preact/signals-core";
 import { control, Map as LeafletMap, latLngBounds, point, tileLayer } from "leaflet";
+import { project } from "../project.js";
 import { palette } from "../ui/palette.js";
 import { language } from "../ui/preferences.js";
 import { CanvasLayer } from "./canvas-layer.js";
-import { colouring } from "./colouring.js";
+import { colouring, shownOverlays } from "./colouring.js";
 import { boxOf, encloses } from "./geometry.js";
 import { isPlaced } from "./network.js";
 import { Pen } from "./pen.js";
 import { readingsOverlay } from "./readings.js";
 import { drawScene, elementAt } from "./scene.js";
-import { network, selected, shownOverlays } from "./state.js";
+import { network, selected } from "./state.js";
 
 const REACH_PX = matchMedia("(pointer: coarse)").matches ? 16 : 9;
 // Framing a few elements stops where a typical link is this long, so that their streets show too.
 const CLOSEST_FRAMING_PX = 90;
-const CARD_SHARE_OF_HEIGHT = 0.46;
+const CARD_SHARE_OF_HEIGHT = 0.4;
 const MOVES = {
   animate: !matchMedia("(prefers-reduced-motion: reduce)").matches ? undefined : false,
 };
@@ -37,7 +38,7 @@ const scene = computed(
     network.data && {
       network: network.data,
       colouring: colouring.value,
-      overlays: shownOverlays(),
+      overlays: shownOverlays.value,
       readings: readingsOverlay.value,
       selected: selected.value,
       language: language.value, // Captions are written as they are painted.
@@ -46,6 +47,8 @@ const scene = computed(
 
 /** @type {LeafletMap} */
 let map;
+/** The scale and the base map. @type {{ remove: () => void }[]} */
+const ornaments = [];
 
 /** The container must be on the page by now. */
 export function startView() {
@@ -67,7 +70,9 @@ export function startView() {
   scene.subscribe(() => layer.redraw());
   palette.subscribe(() => layer.redraw());
   // Not an effect: moving the map paints it, and what painting reads must not move it again.
-  computed(() => network.data).subscribe((shown) => shown?.hasCoordinates && showFirst(shown));
+  computed(() => String(network.data?.hasCoordinates && network.data.box)).subscribe(() => {
+    if (network.data?.hasCoordinates) showWhole(network.data);
+  });
 
   map.on("click", (event) => {
     selected.value = pointedAt(event) ?? null;
@@ -84,17 +89,27 @@ export function startView() {
 }
 
 /** @param {Network} shown */
-function showFirst(shown) {
+function showWhole(shown) {
+  for (const ornament of ornaments.splice(0)) ornament.remove();
+  map.setMinZoom(0);
   map.fitBounds(boundsOf(shown.box), {
     ...freeArea(),
     maxZoom: closestZoom(shown) + 1,
     animate: false,
   });
   if (!shown.geographic) return void map.setMinZoom(map.getZoom() - 2);
-  control.scale({ imperial: false, maxWidth: 80, position: "bottomright" }).addTo(map);
+  const imperial = project.data?.display_units.length === "ft";
+  const scale = control.scale({
+    imperial,
+    metric: !imperial,
+    maxWidth: 80,
+    position: "bottomright",
+  });
+  ornaments.push(scale.addTo(map));
   const basemap = document.querySelector("meta[name=basemap-url]")?.getAttribute("content");
   const subdomains = basemap?.includes("t{s}.tianditu") ? "01234567" : "abc";
-  if (basemap) tileLayer(basemap, { maxZoom: 24, maxNativeZoom: 18, subdomains }).addTo(map);
+  if (basemap)
+    ornaments.push(tileLayer(basemap, { maxZoom: 24, maxNativeZoom: 18, subdomains }).addTo(map));
 }
 
 /** @param {LeafletMouseEvent} event */
@@ -111,7 +126,7 @@ function boundsOf([left, top, right, bottom]) {
   return latLngBounds(map.unproject([left, top], 0), map.unproject([right, bottom], 0));
 }
 
-/** The padding around the part of the view that the element card leaves free. */
+/** The padding around the part of the view that the controls and the card leave free. */
 function freeArea() {
   const view = container.getBoundingClientRect();
   const card = document.querySelector(".element-card")?.getBoundingClientRect();
@@ -120,10 +135,16 @@ function freeArea() {
   // A card that lies along the bottom may still be loading, and will grow.
   const bottom = card && !isBeside ? view.height * CARD_SHARE_OF_HEIGHT : 0;
   const side = Math.min(64, view.width / 12);
-  const controls = document.querySelector(".map-top")?.clientHeight ?? 38;
+  const bar = document.querySelector(".view-bar")?.getBoundingClientRect();
+  const legend = document.querySelector(".legend")?.getBoundingClientRect();
+  const isRoomy = legend && legend.height > 100 && view.width - right > 3 * legend.width;
+  const slider = document.querySelector(".timeline") ? 76 : 0;
   return {
-    paddingTopLeft: point(side, controls + 40),
-    paddingBottomRight: point(side + right, Math.max(72, bottom + 24)),
+    paddingTopLeft: point(
+      isRoomy ? legend.width + 40 : side,
+      (bar ? bar.bottom - view.top : 100) + 24,
+    ),
+    paddingBottomRight: point(side + right, Math.max(72, bottom + 24) + slider),
   };
 }
 

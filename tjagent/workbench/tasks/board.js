@@ -3,11 +3,13 @@
 /** @import { Answer, Task, TaskDetail, TaskEvent, TaskPage } from "wire/server-tasks" */
 import { computed, signal } from "@preact/signals-core";
 import { get, post } from "../api/client.js";
+import { onPulse } from "../api/pulse.js";
 import { fetched, Resource } from "../api/resource.js";
 import { follow } from "../api/stream.js";
 import { may } from "../rights.js";
-import { address, addressed } from "../ui/address.js";
+import { address, addressed, followAddress } from "../ui/address.js";
 import { download } from "../ui/download.js";
+import { showPane } from "../ui/panes.js";
 import { language, say } from "../ui/preferences.js";
 import { attempt, toast } from "../ui/toasts.js";
 
@@ -31,7 +33,8 @@ const pathOf = (id) => `${TASKS}/${encodeURIComponent(id)}`;
 
 export function startBoard() {
   tasks.load();
-  openTask(addressed("task"));
+  followAddress(() => show(addressed("task")));
+  onPulse(() => document.hidden && !tasks.error && lookWhileHidden());
   // A browser gives one host six connections, so tabs that are out of sight let go of theirs.
   const visible = signal(!document.hidden);
   document.addEventListener("visibilitychange", () => {
@@ -44,6 +47,16 @@ export function startBoard() {
     following = new AbortController();
     if (should) attempt(() => followChanges(following.signal));
   });
+}
+
+/** A tab that is out of sight has no stream, and must still show that something waits. */
+async function lookWhileHidden() {
+  const known = new Set(tasks.data?.tasks.map(({ task_id }) => task_id));
+  await tasks.refresh();
+  for (const task of tasks.data?.tasks ?? []) {
+    if (task.created_by === null && !known.has(task.task_id)) announce(task);
+  }
+  await opened.value?.detail.refresh();
 }
 
 /** @param {AbortSignal} stop */
@@ -98,9 +111,16 @@ export async function loadOlder(cursor) {
 
 /** @param {string | null} id Null for the list. */
 export function openTask(id) {
+  show(id);
+  address("task", id);
+  showPane("tasks");
+}
+
+/** @param {string | null} id */
+function show(id) {
+  if (id === (opened.value?.id ?? null)) return;
   opened.value = id === null ? null : { id, detail: fetched(() => get(pathOf(id))) };
   unseenIds.value = unseenIds.value.filter((other) => other !== id);
-  address("task", id);
 }
 
 /** @param {string} instruction @param {string} title */

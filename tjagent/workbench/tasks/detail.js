@@ -75,6 +75,7 @@ const confirmCancel = ({ task_id, title }) =>
     title: say("Cancel the task?", "取消此任务？"),
     content: html`<p>${say(`“${title}” will stop. It can be retried later.`, `“${title}”将停止，之后可以重试。`)}</p>`,
     verb: say("Cancel task", "取消任务"),
+    dismiss: say("Keep it going", "继续执行"),
     destructive: true,
     submit: () => attempt(() => steer(task_id, "cancel")),
   });
@@ -104,7 +105,7 @@ function waitsView({ task_id, open_waits, runs }) {
   return keyed(
     runs.at(-1)?.run_id,
     html`<form class="request" aria-label=${say("Question", "提问")} @submit=${onSubmit}>
-      ${open_waits.map(questionView)} ${uncheckedView()}
+      ${open_waits.map((wait, i) => questionView(wait, i, `${task_id}.${runs.length}`))} ${uncheckedView()}
       <div class="actions"><button class="button primary">${say("Answer and go on", "答复并继续")}</button></div>
     </form>`,
   );

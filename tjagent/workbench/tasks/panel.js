@@ -95,6 +95,7 @@ function askForTask() {
       </label>
       <label class="field">${say("Title (optional)", "标题（选填）")}<input name="title" maxlength="200" /></label>`,
     verb: say("Start", "开始"),
+    keptAs: "task",
     submit: (fields) =>
       attempt(() =>
         createTask(String(fields.get("instruction")), String(fields.get("title")).trim()),

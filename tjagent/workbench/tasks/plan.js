@@ -2,6 +2,7 @@
 
 /** @import { Branch, Plan, Step } from "wire/plans" */
 import { html, nothing } from "lit-html";
+import { toolTitle } from "../chat/catalogue.js";
 import { openCall, uncheckedView } from "../evidence/evidence.js";
 import { icon } from "../ui/icons.js";
 import { say } from "../ui/preferences.js";
@@ -27,7 +28,7 @@ function stepView(plan, step, isRunning) {
         ${calls.map(
           (call) =>
             html`<button class="chip" title=${call.summary} @click=${() => openCall(call)}>
-              ${icon("shield")}<span>${call.tool}</span>
+              ${icon("shield")}<span>${toolTitle(call.tool)}</span>
             </button>`,
         )}
       </div>

@@ -2,10 +2,12 @@
 
 import { html } from "lit-html";
 import { icon } from "./icons.js";
+import { keptText } from "./kept.js";
 import { say } from "./preferences.js";
 
-/** @param {{ question: string, options: string[] }} asked @param {number} index */
-export function questionView({ question, options }, index) {
+/** @param {{ question: string, options: string[] }} asked @param {number} index @param {string} key Of its request. */
+export function questionView({ question, options }, index, key) {
+  const written = keptText(`answer.${key}.${index}`);
   const hint = options.length
     ? say("Or write an answer", "或自行填写")
     : say("Your answer", "你的答复");
@@ -15,7 +17,8 @@ export function questionView({ question, options }, index) {
       (option) =>
         html`<label class="option"><input type="radio" name="picked-${index}" .value=${option} />${option}</label>`,
     )}
-    <input type="text" name="written-${index}" maxlength="2000" autocomplete="off" placeholder=${hint} aria-label=${hint} />
+    <input type="text" name="written-${index}" maxlength="2000" autocomplete="off" placeholder=${hint} aria-label=${hint}
+      .value=${written.value} @input=${written.take} />
   </fieldset>`;
 }
 
@@ -24,7 +27,10 @@ function keepOne({ target, currentTarget }) {
   for (const input of /** @type {Element} */ (currentTarget).querySelectorAll("input")) {
     if (input === target) continue;
     if (input.type === "radio") input.checked = false;
-    else input.value = "";
+    else if (input.value) {
+      input.value = "";
+      input.dispatchEvent(new Event("input"));
+    }
   }
 }
 

@@ -22,22 +22,35 @@ export const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(
 /** What an input, select or text area now holds. @param {Event} event */
 export const inputValue = (event) => /** @type {HTMLInputElement} */ (event.target).value;
 
-/** A form's submit handler. @param {(fields: FormData, form: HTMLFormElement) => void} handle */
+/** An event's handler that is not run again while the promise that it returned is pending. */
+export const oneAtATime =
+  (/** @type {(event: any) => unknown} */ handle) => async (/** @type {Event} */ event) => {
+    const control = /** @type {HTMLElement} */ (event.currentTarget);
+    if (control.ariaBusy) return;
+    const work = handle(event);
+    if (!(work instanceof Promise)) return;
+    control.ariaBusy = "true";
+    await work.finally(() => {
+      control.ariaBusy = null;
+    });
+  };
+
+/** A form's submit handler. @param {(fields: FormData) => unknown} handle */
 export const submitted = (handle) => (/** @type {SubmitEvent} */ event) => {
   event.preventDefault();
   const form = /** @type {HTMLFormElement} */ (event.target);
-  handle(new FormData(form, event.submitter), form);
+  return oneAtATime(() => handle(new FormData(form, event.submitter)))(event);
 };
 
-/** @param {IconName} name @param {string} label @param {() => void} onClick */
+/** @param {IconName} name @param {string} label @param {() => unknown} onClick */
 export const iconButton = (name, label, onClick) =>
-  html`<button type="button" class="icon-button" title=${label} aria-label=${label} @click=${() => onClick()}>
+  html`<button type="button" class="icon-button" title=${label} aria-label=${label} @click=${oneAtATime(() => onClick())}>
     ${icon(name)}
   </button>`;
 
-/** @param {IconName} name @param {string} label @param {() => void} onClick */
+/** @param {IconName} name @param {string} label @param {() => unknown} onClick */
 export const button = (name, label, onClick) =>
-  html`<button type="button" class="button" @click=${() => onClick()}>${icon(name)}${label}</button>`;
+  html`<button type="button" class="button" @click=${oneAtATime(() => onClick())}>${icon(name)}${label}</button>`;
 
 /** @param {"info" | "warning" | "danger"} tone @param {unknown} content */
 export const callout = (tone, content) =>
