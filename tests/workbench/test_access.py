@@ -1,6 +1,7 @@
 """Every screen, for a screen reader, a keyboard and a finger."""
 
 import functools
+import json
 import os
 from pathlib import Path
 
@@ -68,6 +69,7 @@ def screens(desk, in_chinese, is_phone):
     yield "difference"
     desk.find("PRV1")
     desk.card.locator("summary").click()
+    expect(desk.card.locator(".properties")).to_be_attached()
     yield "change"
     press("Add to the scenario")
     expect(desk.card.locator("summary")).to_contain_text("1")
@@ -91,6 +93,7 @@ def screens(desk, in_chinese, is_phone):
     press("Decline")
     desk.finish()
     desk.ask("/query flow pipes 8")
+    expect(page.locator(".timeline input")).to_be_attached()
     yield "table"
     press("Share")
     press("Share with the project")
@@ -122,7 +125,7 @@ def test_no_screen_has_a_serious_fault_a_small_target_or_a_covered_control(
         faults[name] = [fault for check in checks for fault in desk.page.evaluate(check)]
         if folder := os.environ.get("SCREENSHOTS"):
             desk.page.screenshot(path=Path(folder, f"{locale}-{is_phone}-{number:02}-{name}.png"))
-    assert {name: found for name, found in faults.items() if found} == {}
+    assert not any(faults.values()), json.dumps(faults, ensure_ascii=False)
 
 
 def test_the_entrance_has_no_serious_fault(new_desk):

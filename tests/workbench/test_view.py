@@ -73,7 +73,8 @@ def test_each_part_of_the_page_gives_the_same_value_for_an_element_and_an_hour(d
             tooltip = desk.page.locator(".tooltip").inner_text().split("Junction")[1]
             shown = [float(exported[-1]), number_in(tooltip), on_the_card(desk, side)]
             assert shown == pytest.approx([value] * 3, abs=0.011)
-            scales.add(desk.legend.locator(".bands").inner_text().removesuffix("\nNo water"))
+            bands = desk.legend.locator(".bands").text_content()
+            scales.add(tuple(bands.replace("No water", "").split()))
         assert len(scales) == 2  # The baseline's is the scenario's.
         desk.page.keyboard.press("Escape")
 
@@ -98,10 +99,10 @@ def test_an_isolation_and_a_fire_flow_are_scenarios_whose_labels_follow_the_slid
     expect(desk.page.locator(".timeline output")).to_contain_text("09:00")
     desk.find("J259")
     expect(desk.card.locator(".values")).to_contain_text(re.compile(r"Scenario\s*0 m"))
-    desk.map_shows(DRY)
+    expect(desk.legend).to_contain_text("No water")
     desk.page.get_by_label("Model time").fill("14")
     expect(desk.card.locator(".values")).to_contain_text("14:00")
-    desk.map_shows(DRY, False)
+    expect(desk.legend).not_to_contain_text("No water")
     assert on_the_card(desk, "Scenario") > 30
 
     fire = desk.api("POST", "/api/v1/analyses/fire-flows", node_id="J100", flow_lps=25, hour=18)

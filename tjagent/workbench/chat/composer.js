@@ -166,7 +166,7 @@ export function composerView() {
     ${attached.value.length ? html`<div class="chips">${repeat(attached.value, (file) => file, attachmentView)}</div>` : nothing}
     <div class="growing" data-text=${typed.value}>
       <textarea id="message" rows="1" maxlength=${MAX_MESSAGE_CHARS}
-        aria-label=${say("Message", "消息")} aria-controls=${suggestions.id} aria-activedescendant=${suggestions.activeId}
+        aria-label=${say("Message", "消息")} aria-controls=${suggestions.active ? suggestions.id : nothing} aria-activedescendant=${suggestions.activeId}
         placeholder=${say("Ask, or type / for commands", "询问管网情况，或输入 / 选择命令")}
         .value=${typed.value}
         @input=${onInput} @keydown=${onKey} @paste=${onPaste} @blur=${() => suggestions.close()}></textarea>

@@ -43,6 +43,7 @@ export function barView(shown) {
     <div class="view-name" role="status">
       <strong>${title}</strong>
       ${changes.length ? html`<span class="changes">${changes.map((text) => say(...text)).join(say("; ", "；"))}</span>` : nothing}
+      ${drawing && runs.value.length === 1 && metric.value ? html`<span>${sideName()}</span>` : nothing}
       <small>${facts.filter(Boolean).join(" · ")}</small>
     </div>
     ${values ? iconButton("download", say("Export the map's values", "导出地图数值"), () => save(shown, values)) : nothing}

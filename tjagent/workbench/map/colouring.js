@@ -13,6 +13,7 @@ import { bandsOf, differenceScale, scaleOf } from "./bands.js";
 import { hour, metric, network, overlays, result, runs, side } from "./state.js";
 
 const PLAY_STEP_MS = 350;
+const MOST_OVER_COLOURS = 50; // More marks than this would hide them.
 
 /** @typedef {{ shown: Network, metric: "pressure" | "flow", runs: Run[], side: Side }} Subject */
 /** @typedef {Awaited<ReturnType<typeof colouringOf>>} Colouring */
@@ -51,7 +52,9 @@ function atTheShownHour(group) {
   const shown = colouring.value;
   const caption = (/** @type {Element} */ element) =>
     group.caption?.(element) && [element.id, valueText(shown, element)].filter(Boolean).join(" · ");
-  return group.style === "area" ? [] : [{ ...group, caption }];
+  return group.style === "area" || group.elements.length > MOST_OVER_COLOURS
+    ? []
+    : [{ ...group, caption }];
 }
 
 /** @param {Colouring | null} shown @param {Element} element */

@@ -5,12 +5,14 @@ import { html, nothing } from "lit-html";
 import { withUnit } from "../ui/format.js";
 import { palette } from "../ui/palette.js";
 import { isNarrow } from "../ui/panes.js";
-import { say } from "../ui/preferences.js";
+import { matching, say } from "../ui/preferences.js";
 import { callout, disclosure, iconButton } from "../ui/widgets.js";
 import { colouring, shownOverlays } from "./colouring.js";
 import { readingsFault, readingsOverlay } from "./readings.js";
-import { result, sideName } from "./state.js";
+import { result, selected, sideName } from "./state.js";
 import { KINDS, symbolView, VALVE_STATES } from "./symbols.js";
+
+const isCramped = matching("(max-width: 1500px)");
 
 /** It starts folded where it would cover the result. @param {Network} network */
 export function legendView(network) {
@@ -28,7 +30,7 @@ export function legendView(network) {
   ].filter((key) => key !== nothing);
   const title = say("Legend", "图例");
   const content = keys.length ? [keys, disclosure(say("Symbols", "图例符号"), symbols)] : symbols;
-  return html`<aside class="legend floating" aria-label=${title}>${disclosure(title, content, !isNarrow.value)}</aside>`;
+  return html`<aside class="legend floating" aria-label=${title}>${disclosure(title, content, !isNarrow.value && !(selected.value && isCramped.value))}</aside>`;
 }
 
 /** @param {(typeof shownOverlays.value)[number]} overlay */

@@ -20,7 +20,7 @@ import { network, selected } from "./state.js";
 const REACH_PX = matchMedia("(pointer: coarse)").matches ? 16 : 9;
 // Framing a few elements stops where a typical link is this long, so that their streets show too.
 const CLOSEST_FRAMING_PX = 90;
-const CARD_SHARE_OF_HEIGHT = 0.4;
+const CARD_SHARE_OF_HEIGHT = 0.38;
 const MOVES = {
   animate: !matchMedia("(prefers-reduced-motion: reduce)").matches ? undefined : false,
 };
@@ -47,6 +47,11 @@ const scene = computed(
 
 /** @type {LeafletMap} */
 let map;
+/** @type {{ elements: Element[], area: string } | null} */
+let framed = null;
+const release = () => {
+  framed = null;
+};
 /** The scale and the base map. @type {{ remove: () => void }[]} */
 const ornaments = [];
 
@@ -74,6 +79,14 @@ export function startView() {
     if (network.data?.hasCoordinates) showWhole(network.data);
   });
 
+  // Until the user moves the map, what was framed stays clear of whatever comes to float over it.
+  for (const name of ["pointerdown", "wheel", "keydown"])
+    container.addEventListener(name, release, true);
+  computed(() => `${Boolean(selected.value)} ${Boolean(colouring.value)}`).subscribe(() =>
+    requestAnimationFrame(
+      () => framed && framed.area !== JSON.stringify(freeArea()) && frame(framed.elements),
+    ),
+  );
   map.on("click", (event) => {
     selected.value = pointedAt(event) ?? null;
     if (selected.value) map.panInside(event.latlng, { ...freeArea(), ...MOVES });
@@ -90,6 +103,7 @@ export function startView() {
 
 /** @param {Network} shown */
 function showWhole(shown) {
+  release();
   for (const ornament of ornaments.splice(0)) ornament.remove();
   map.setMinZoom(0);
   map.fitBounds(boundsOf(shown.box), {
@@ -137,7 +151,7 @@ function freeArea() {
   const side = Math.min(64, view.width / 12);
   const bar = document.querySelector(".view-bar")?.getBoundingClientRect();
   const legend = document.querySelector(".legend")?.getBoundingClientRect();
-  const isRoomy = legend && legend.height > 100 && view.width - right > 3 * legend.width;
+  const isRoomy = legend && legend.height > 100 && view.width - right > 2.5 * legend.width;
   const slider = document.querySelector(".timeline") ? 76 : 0;
   return {
     paddingTopLeft: point(
@@ -151,6 +165,7 @@ function freeArea() {
 /** @param {Element[]} elements */
 export function frame(elements) {
   if (!network.data || !elements.some(isPlaced)) return;
+  framed = { elements, area: JSON.stringify(freeArea()) };
   const maxZoom = closestZoom(network.data);
   const box = boxOf(elements.flatMap(({ line }) => line));
   map.fitBounds(boundsOf(box), { ...freeArea(), maxZoom, ...MOVES });
@@ -158,11 +173,13 @@ export function frame(elements) {
 
 /** @param {Point} position Longitude and latitude. @param {number | null} zoom */
 export function centreOn([longitude, latitude], zoom) {
+  release();
   map.setView([latitude, longitude], zoom ?? Math.max(map.getZoom(), 16), { animate: false });
   return { center: [longitude, latitude], zoom: map.getZoom() };
 }
 
 /** @param {number} steps */
 export function zoomBy(steps) {
+  release();
   map.setZoom(map.getZoom() + steps, MOVES);
 }
