@@ -40,7 +40,7 @@ function filterView() {
   };
   const label = say("Search the conversations", "搜索会话内容");
   return html`<div class="list-filter">
-    <input type="search" maxlength="100" aria-label=${label} placeholder=${label} .value=${text}
+    <input type="search" maxlength="100" aria-label=${label} placeholder=${say("Search", "搜索")} .value=${text}
       @input=${(/** @type {Event} */ event) => set({ text: inputValue(event) })} />
     <div class="segmented" role="group" aria-label=${say("Whose", "范围")}>
       <button aria-pressed=${!shared} @click=${() => set({ shared: false })}>${say("Mine", "我的")}</button>
