@@ -164,3 +164,13 @@ def test_an_empty_tank_is_named(project):
 def test_a_file_that_solves_otherwise_says_by_how_much(project):
     high = edited(SHORT, junctions="H 90", pipes="BH B H 50 100 100", emitters="H 3")
     assert "differs from the tables by up to" in export(project(high))[2]
+
+
+def test_each_value_of_a_sweep_has_a_file_that_gives_its_results(project):
+    tools = project(TOWN)
+    sweep = {"change": change("set_diameter", "BC"), "values": [80, 250]}
+    run = tools.simulate(sweep=sweep, duration_h=9)
+    files = [p for p in tools.command(f"/export {run['analysis_id']}").files if "sweep-" in p]
+    for path, value in zip(files, sweep["values"], strict=True):
+        rows = export(tools, change("set_diameter", "BC", value=value))[1]
+        assert_same(tools.file(path).read_text("utf-8-sig"), rows)

@@ -6,7 +6,7 @@ import pytest
 import trio
 
 from tjagent.protocol.errors import Refusal
-from tjagent.sandbox import Workspaces
+from tjagent.sandbox import Workspaces, shown
 
 
 @pytest.fixture
@@ -123,3 +123,22 @@ async def test_a_provided_folder_follows_its_source(workspace):
     await workspace.provide("skills", {"a/x.py": b"2"})
     assert [path.name for path in (workspace.path / "skills").rglob("*")] == ["a", "x.py"]
     assert await workspace.read("skills/a/x.py") == b"2"
+
+
+async def test_a_shown_file_is_never_served_with_another_content(workspace):
+    async def as_shown(path, digest):
+        with await shown.open_as_shown(workspace, path, digest) as file:
+            return file.read()
+
+    contents = {"files/small": b"small", "files/too-large-to-copy": b"x" * 400_000}
+    for path, content in contents.items():
+        await workspace.write(path, content)
+    digests = {path: await shown.keep(workspace, path) for path in contents}
+    assert {path: await as_shown(path, digests[path]) for path in contents} == contents
+
+    for path in contents:
+        await workspace.write(path, b"later")
+    small, large = digests.items()
+    assert await as_shown(*small) == b"small"
+    with pytest.raises(Refusal, match="no copy was kept"):
+        await as_shown(*large)

@@ -221,7 +221,7 @@ def _project_id(projects):
 def running_stack(folder, model, projects=(), *, command=None, **settings):
     """`tjagent serve` in that folder. Settings go by their names in the environment."""
     command = command or tjagent("serve", "--port", 0)
-    with _listening(command, folder, projects, model_settings(model) | settings) as (
+    with listening(command, folder, projects, model_settings(model) | settings) as (
         process,
         ready,
     ):
@@ -232,12 +232,12 @@ def running_stack(folder, model, projects=(), *, command=None, **settings):
 @contextmanager
 def separate_server(folder, projects=(), **settings):
     """The URL of a `tjagent server`, which shares its data folder with a stack in that folder."""
-    with _listening(tjagent("server", "--port", 0), folder, projects, settings) as (_, ready):
+    with listening(tjagent("server", "--port", 0), folder, projects, settings) as (_, ready):
         yield ready[1]
 
 
 @contextmanager
-def _listening(command, folder, projects, settings):
+def listening(command, folder, projects, settings):
     flags = [flag for project in projects for flag in ("--project", project)]
     with (
         (folder / "service.log").open("a") as log,

@@ -72,10 +72,12 @@ def other_service(folder, model, tile_host):
     (changing / "model.inp").write_text(NUMBERED)
     (changing / "valves.csv").write_text("id,link,node,status\nV1,3,1,closed\nV2,2,1,broken\n")
     (changing / "devices.csv").write_text("id,element,quantity,unit\nF,2,flow,L/s\nS,2,status,\n")
+    unbalanced = folder / "unbalanced.inp"
+    unbalanced.write_text(NUMBERED.replace("Units LPS", "Units LPS\nTrials 1\nUnbalanced Stop"))
     return running_stack(
         folder,
         model,
-        [tiny_project(folder, "nowhere"), marked, on_earth, changing],
+        [tiny_project(folder, "nowhere"), marked, on_earth, changing, unbalanced],
         AGENT_BUILTIN_WORKER="true",
         AGENT_BASEMAP_URL=f"http://{tile_host}/{{z}}/{{x}}/{{y}}.png",
     )

@@ -191,6 +191,11 @@ class TestOtherProjects:
         expect(desk.card).to_contain_text("12 m")
         desk.excuse("409.*/network/")
 
+    def test_the_bar_says_where_the_solver_stopped(self, new_desk):
+        desk = new_desk().sign_in("unbalanced")
+        desk.ask('/simulate {"type": "scale_demand", "factor": 2}')
+        expect(desk.bar).to_contain_text("The solver stopped at hour 0")
+
     def test_closed_and_broken_valves_and_two_sensors_on_a_pipe_are_told_apart(self, new_desk):
         desk = new_desk().sign_in("changing")
         for element, kind in [
