@@ -70,7 +70,7 @@ def test_ask_goes_through_opencode_the_model_and_a_tool(tmp_path):
     )
     assert run.returncode == 0, run.stderr
     assert TINY_NOTICE in run.stderr
-    assert "simulate_scenario: Lowest pressure: n22, 25.93 m" in run.stdout
+    assert "simulate_scenario: Lowest pressure: n22 (AMR), 25.93 m" in run.stdout
 
 
 async def test_the_shipped_adapter_turns_questions_into_calls():

@@ -34,12 +34,10 @@ def test_lowest_pressure(known, name, hour):
     query = {"elements": "demand_junctions", "hour": hour, "aggregate": "min"}
     result = tools.call("simulate_scenario", query=query, unit="m")
     junction, pressure = answer["junction"], answer["pressure_m"]
-    assert result.data["rows"] == [
-        {"id": junction, "hour": hour, "value": approx(pressure, abs=0.002)}
-    ]
-    assert result.summary.startswith(
-        f"Lowest pressure: {junction}, {pressure:.2f} m at hour {hour}."
-    )
+    [row] = result.data["rows"]
+    assert (row["id"], row["hour"], row["value"]) == (junction, hour, approx(pressure, abs=0.002))
+    name = {"153": "node 153", "n22": "n22 (AMR)"}.get(junction, junction)  # AMR is its comment.
+    assert result.summary.startswith(f"Lowest pressure: {name}, {pressure:.2f} m at hour {hour}.")
 
 
 @pytest.mark.parametrize(

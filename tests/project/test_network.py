@@ -170,7 +170,8 @@ def test_the_map_lists_nodes_links_valves_and_sensors_in_degrees(full):
 
 def test_swap_xy_turns_a_model_with_its_northing_first(full, tmp_path):
     files = FILES | {"project_toml": CRS + "swap_xy = true"}
-    assert mapped(town(tmp_path, northing_first(), **files)) == mapped(full)
+    turned, versions = town(tmp_path, northing_first(), **files), ("model_version", "map_version")
+    assert mapped(turned) | dict.fromkeys(versions) == mapped(full) | dict.fromkeys(versions)
 
 
 def test_what_has_no_coordinates_has_no_geometry(tmp_path):

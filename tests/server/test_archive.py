@@ -89,6 +89,7 @@ async def test_a_file_of_version_1_is_taken_in_whole_and_once(database, tmp_path
         "user_id": "ann",
         "request": {"a": 1},
         "result": {"method": "旧"},
+        "model_version": "abc",
     }
 
 

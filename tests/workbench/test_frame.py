@@ -79,7 +79,7 @@ def test_a_chinese_phone_gets_one_pane_at_a_time_and_keeps_its_choices(new_desk)
     expect(desk.answer).to_contain_text("阀")
     expect(desk.legend).to_be_hidden()
     desk.button("在地图上显示").click()
-    expect(desk.legend.get_by_text("P200 关阀方案")).to_be_visible()
+    expect(desk.page.locator(".view-bar").get_by_text("P200 关阀方案")).to_be_visible()
     expect(desk.answer).to_be_hidden()
     expect(root).to_have_js_property("scrollWidth", 360)
 

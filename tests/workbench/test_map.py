@@ -10,7 +10,7 @@ RED, AMBER = "#d6342c", "#e08a00"
 
 
 def count_in_legend(desk, label):
-    return desk.legend.get_by_role("listitem").filter(has_text=label).locator("small")
+    return desk.legend.locator("li").filter(has_text=label).locator("small")  # Folded or not.
 
 
 def test_a_click_on_a_pipe_leads_to_its_isolation_on_the_map(desk):
