@@ -21,5 +21,6 @@ def write_project(folder, files, *, devices=DEVICES, settings='time_zone = "Asia
         (folder / "devices.csv").write_text(devices, "utf-8")
     for name, content in files.items():
         data = content.encode() if isinstance(content, str) else content
+        (folder / "scada" / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / "scada" / name).write_bytes(data)
     return folder

@@ -181,7 +181,7 @@ async def test_the_tools_show_display_units_and_pick_up_a_new_file(tmp_path):
         devices = await query("scada_devices")
         day = await query("scada_history", device_ids="P_J2", start="2024-03-01")
         nights = await query("scada_statistics", zone="East", time_of_day="night", per="day")
-        (folder / "scada" / "b.csv").write_text("time,P_J2\n2024-03-09 08:00,20\n")
+        (folder / "scada" / "b.csv").write_text("time,P_J2\n2024-03-05 01:00,20\n")
         latest = await query("scada_history", device_ids=["P_J2"])
 
     assert devices.summary.startswith("4 SCADA devices, with readings from 2024-03-01 00:00")
@@ -189,4 +189,4 @@ async def test_the_tools_show_display_units_and_pick_up_a_new_file(tmp_path):
     assert (day.data["series"][0]["min"], day.data["series"][0]["unit"]) == (30, "m")
     assert (day.envelopes[0].unit, day.envelopes[0].series[0].values[0]) == ("MPa", 0.294)
     assert nights.envelopes[0].series[0].values == [9, 14, 24, 34, 39]
-    assert latest.data["series"][0]["samples"] == [{"time": "2024-03-09 08:00:00", "value": 20}]
+    assert latest.data["series"][0]["samples"][-1] == {"time": "2024-03-05 01:00:00", "value": 20}

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import hashlib
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -14,18 +15,19 @@ from tjagent.project.tables import BadFile, find_table
 
 SETTINGS_FILE = "project.toml"
 _STEMS = ("project.", "devices.", "valves.", "customers.")
+MAX_FOLDER_DEPTH = 4  # Such as station, year, month and day.
 MAX_MODEL_BYTES = 128 * 1024**2
 
 
 @attrs.frozen(kw_only=True)
 class ProjectFiles:
-    """Equal to another while no file has changed, so it may be the key of a cache."""
+    """The key of the model's caches: equal to another while only readings have changed."""
 
     id: str
     folder: Path | None  # None for a bare .inp file.
     inp: Path
     cache: Path
-    stamp: str
+    stamp: str = attrs.field(eq=False)  # Of all the files.
     map_version: str  # Of all but the readings.
     model_digest: str
     settings: ProjectSettings = attrs.field(eq=False)
@@ -67,6 +69,14 @@ def visible(folder: Path) -> list[Path]:
     return sorted(path for path in folder.iterdir() if not path.name.startswith((".", "~$")))
 
 
+def files_under(folder: Path, depth: int = MAX_FOLDER_DEPTH) -> Iterator[Path]:
+    """A folder that lies too deep, as in a loop of links, stands among them for all it holds."""
+    for path in visible(folder):
+        with contextlib.suppress(FileNotFoundError):  # Moved away just now.
+            is_open = depth and path.is_dir() and os.access(path, os.R_OK | os.X_OK)
+            yield from files_under(path, depth - 1) if is_open else [path]
+
+
 def read_model(path: Path) -> bytes:
     if not path.is_file() or path.stat().st_size > MAX_MODEL_BYTES:
         raise BadFile(
@@ -95,7 +105,7 @@ def _versions(folder: Path) -> Iterator[tuple[Path, _Version]]:
         holds_scada = name == "scada" and entry.is_dir()
         if not (holds_scada or name.startswith(_STEMS) or name.endswith(".inp")):
             continue  # Such as a log, which must not void every cache as it grows.
-        for path in visible(entry) if holds_scada else [entry]:
+        for path in files_under(entry) if holds_scada else [entry]:
             with contextlib.suppress(FileNotFoundError):  # Moved away just now.
                 if path.is_file():
                     yield path, _version(path)

@@ -6,7 +6,10 @@ import re
 import tomllib
 import unicodedata
 import warnings
+from collections import ChainMap
+from datetime import date as Day
 from datetime import time, tzinfo
+from fnmatch import fnmatchcase
 from pathlib import Path
 from time import localtime
 from typing import Annotated, Any, Literal, Self
@@ -156,6 +159,27 @@ class Zone(_Section):
         return self.night[1]
 
 
+_Texts = Annotated[
+    tuple[str, ...],
+    BeforeValidator(lambda given: [*map(str, given if isinstance(given, list) else [given])]),
+]
+
+
+class Export(_Section):
+    """How some files under scada/ are laid out, where they do not show it themselves."""
+
+    files: str = Field("*", max_length=200)
+    time: _Texts = Field((), max_length=2)
+    time_zone: Annotated[str, AfterValidator(_known_zone)] | None = None
+    date: Day | None = None
+    tag: str | None = None
+    device: str | None = None
+    value: str | None = None
+    quality: str | None = None
+    good: _Texts = ()
+    stated_units: bool = True
+
+
 class Limits(_Section):
     min_pressure_m: Metres = Field(20, ge=0, le=200)
     fire_pressure_m: Metres = Field(14, ge=0, le=200)
@@ -184,10 +208,17 @@ class ProjectSettings(_Section):
     display: _Display = Field(default_factory=_Display)
     limits: Limits = Field(default_factory=Limits)
     zones: dict[str, Zone] = {}
+    exports: tuple[Export, ...] = ()
 
     @property
     def zone(self) -> tzinfo:
         return ZoneInfo(self.time_zone)
+
+    def export_of(self, path: str) -> Export:
+        """Of several that fit the path, the later one's keys hold."""
+        fitting = (e for e in self.exports if fnmatchcase(path.lower(), e.files.lower()))
+        keys = [each.model_dump(exclude_unset=True, exclude={"files"}) for each in fitting]
+        return Export.model_construct(**dict(ChainMap(*reversed(keys))))
 
     def named(self, fallback: str) -> Self:
         return self if self.name else self.model_copy(update={"name": fallback})

@@ -95,6 +95,9 @@ class Sheet:
     header: list[str]
     records: Iterator[Record]
     delimiter: str = ""
+    title: str = ""  # A worksheet's.
+    above: Sequence[list[str]] = ()  # The rows before the header.
+    ends_a_line: bool = True  # A file that is still being written may not.
 
     def decimal_mark(
         self, cells: Iterable[str], setting: DecimalMark | None
@@ -115,7 +118,10 @@ class Sheet:
 
 
 def read_sheets(
-    path: Path, is_known: Callable[[str], object], encoding: str | None = None
+    path: Path,
+    is_known: Callable[[str], object],
+    encoding: str | None = None,
+    is_data: Callable[[Sequence[str]], bool] = lambda cells: False,
 ) -> Iterator[Sheet]:
     """Each sheet that has cells. Its header is the early row with most known headings.
 
@@ -124,22 +130,24 @@ def read_sheets(
     is_known = functools.lru_cache(MAX_COLUMNS)(is_known)
     meter = _Meter(path)
     if path.suffix.lower() in WORKBOOK_SUFFIXES:
-        sources, delimiter = _worksheets(path, meter), ""
+        sources, delimiter, ends = _worksheets(path, meter), "", True
     else:
         with _naming_faults(path.name):
-            text = _open_text(path, encoding)
+            text, ends = _open_text(path, encoding)
             start = text.read(MAX_ROW_BYTES).replace("\0", "")
             text.seek(0)
         delimiter = max(",;\t|", key=lambda mark: _rate_delimiter(start, mark, is_known))
-        sources = iter([(path.name, _csv_records(path.name, text, delimiter))])
-    for name, every_record in sources:
+        sources = iter([(path.name, "", _csv_records(path.name, text, delimiter))])
+    for name, title, every_record in sources:
         records = meter.filled(name, every_record)
         if top := list(itertools.islice(records, MAX_TITLE_LINES)):
-            at = max(range(len(top)), key=lambda index: _rate_header(top[index][1], is_known))
+            rates = [(not is_data(cells), _rate_header(cells, is_known)) for _, cells in top]
+            at = rates.index(max(rates))
             line, header = top[at]
             meter.width = len(header)
             below = itertools.chain(top[at + 1 :], records)
-            yield Sheet(name, line, [*map(tidy, header)], below, delimiter)
+            above = [[*map(tidy, cells)] for _, cells in top[:at]]
+            yield Sheet(name, line, [*map(tidy, header)], below, delimiter, title, above, ends)
 
 
 @attrs.define
@@ -357,8 +365,8 @@ def _rate_delimiter(text: str, mark: str, is_known: Callable[[str], object]) -> 
     return max((_rate_header(cells, is_known) for cells in rows), default=(0, 0))
 
 
-def _open_text(path: Path, encoding: str | None) -> TextIO:
-    """It holds the file's bytes, and decodes them as they are read."""
+def _open_text(path: Path, encoding: str | None) -> tuple[TextIO, bool]:
+    """It holds the file's bytes, and decodes them as they are read. With whether a line ends it."""
     if path.stat().st_size > MAX_FILE_BYTES:
         raise BadFile(
             path.name,
@@ -372,7 +380,8 @@ def _open_text(path: Path, encoding: str | None) -> TextIO:
                 raise _row_too_long(path.name, line)
             line += block.count(b"\n") or block.count(b"\r")
     data = path.read_bytes()
-    return io.TextIOWrapper(io.BytesIO(data), encoding_of(data, encoding), newline="")
+    text = io.TextIOWrapper(io.BytesIO(data), encoding_of(data, encoding), newline="")
+    return text, data[-2:].rstrip(b"\0").endswith((b"\r", b"\n"))
 
 
 def _row_too_long(name: str, line: int) -> BadFile:
@@ -406,7 +415,7 @@ def _csv_records(name: str, text: TextIO, delimiter: str) -> Iterator[Record]:
         ) from None
 
 
-def _worksheets(path: Path, meter: _Meter) -> Iterator[tuple[str, Iterator[Record]]]:
+def _worksheets(path: Path, meter: _Meter) -> Iterator[tuple[str, str, Iterator[Record]]]:
     from tjagent.project import xlsx
 
     @contextlib.contextmanager
@@ -429,4 +438,4 @@ def _worksheets(path: Path, meter: _Meter) -> Iterator[tuple[str, Iterator[Recor
     with naming_faults(path.name), xlsx.open_workbook(path) as book:
         for title in book.sheets:
             name = path.name if len(book.sheets) == 1 else f"{path.name} [{title}]"
-            yield name, records(name, book.rows(title))
+            yield name, title, records(name, book.rows(title))

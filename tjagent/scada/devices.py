@@ -12,6 +12,7 @@ from tjagent.project.snapshot import Snapshot
 from tjagent.project.tables import BadFile, Finding, Row, name_key, read_table, split_unit
 from tjagent.protocol import units
 from tjagent.protocol.server.scada import MAX_DEVICES, Quantity
+from tjagent.scada.instruments import size_of
 
 TAG_HEADINGS = (
     *("tag", "tag name", "tag id", "device", "device id", "sensor", "sensor id", "point", "name"),
@@ -46,6 +47,14 @@ _COLUMNS = {
         "指标",
     ),
     "unit": UNIT_HEADINGS,
+    "min": ("minimum", "range min", "量程下限"),
+    "max": ("maximum", "range max", "量程上限"),
+}
+_REQUIRED = ("id", "element", "quantity", "unit")
+_TOTALISER = "totaliser"
+_TOTALISER_NAMES = {
+    *("totaliser", "totalizer", "total", "totalflow", "index", "meterindex", "counter"),
+    *("cumulativeflow", "累计流量", "累积流量", "累计水量", "累计量", "正向累计", "表底", "止度"),
 }
 _QUANTITY_NAMES: dict[Quantity, tuple[str, ...]] = {
     "pressure": ("p", "pres", "压力", "水压", "压强"),
@@ -75,15 +84,25 @@ class Device:
     quantity: Quantity
     unit: str  # Of the values that are stored and served.
     file_unit: str
+    is_totaliser: bool = False  # Its files hold an index, which is read in m3 and served as a flow.
+    low: float | None = None
+    high: float | None = None
+
+    @property
+    def measure(self) -> str:
+        return _TOTALISER if self.is_totaliser else self.quantity
 
     def factor_from(self, unit: str) -> float | None:
         """What turns a value in that unit into the served one. None if it is no such unit."""
         if self.quantity not in _SERVED_UNITS:
             return 1.0 if name_key(unit) == name_key(self.unit) else None
-        try:
-            return units.convert(1, unit, self.unit)
-        except ValueError:
-            return None
+        wanted = {"volume" if self.is_totaliser else units.UNITS[self.unit].dimension}
+        dimension, size = size_of(unit) or ("", None)
+        return (
+            size
+            if dimension in wanted or (dimension, self.quantity) == ("height", "head")
+            else None
+        )
 
 
 @attrs.frozen
@@ -99,12 +118,12 @@ class Tags:
         self._ids = dict.fromkeys(ids)
         self._by_key: dict[str, str | None] = {}
         for id_ in self._ids:
-            key = _tag_key(id_)
+            key = tag_key(id_)
             self._by_key[key] = None if key in self._by_key else id_
 
     def find(self, tag: str) -> str | None:
         for name in (tag, split_unit(tag)[0]):
-            if found := name if name in self._ids else self._by_key.get(_tag_key(name)):
+            if found := name if name in self._ids else self._by_key.get(tag_key(name)):
                 return found
         return None
 
@@ -113,13 +132,17 @@ class Tags:
         return holding[:5] or difflib.get_close_matches(tag, self._ids, 5, 0.3)
 
 
-def _tag_key(tag: str) -> str:
+def tag_key(tag: str) -> str:
     """P1_1 is not P11."""
     return name_key(re.sub(r"(?<=\d)[\s_-]+(?=\d)", "|", tag))
 
 
 def quantity_named(name: str) -> Quantity | None:
     return _QUANTITIES.get(name_key(name))
+
+
+def measure_named(name: str) -> str | None:
+    return _TOTALISER if name_key(name) in _TOTALISER_NAMES else quantity_named(name)
 
 
 @functools.lru_cache(8)
@@ -129,7 +152,7 @@ def read_devices(snapshot: Snapshot) -> DeviceTable:
     if path is None:
         return DeviceTable((), ())
     try:
-        table = read_table(path, _COLUMNS, required=_COLUMNS, encoding=snapshot.settings.encoding)
+        table = read_table(path, _COLUMNS, required=_REQUIRED, encoding=snapshot.settings.encoding)
     except BadFile as error:
         return DeviceTable((), (error.finding,))
     if len(table.rows) > MAX_DEVICES:
@@ -141,7 +164,7 @@ def read_devices(snapshot: Snapshot) -> DeviceTable:
     for row in table.rows:
         try:
             device = _device(row, nodes, links)
-        except ValueError as error:
+        except (ValueError, BadFile) as error:
             findings.append(
                 row.finding("error", f"{row.text('id') or 'A row'} is left out: {error}")
             )
@@ -164,11 +187,12 @@ def draft_devices(headings: Collection[str], network: Network) -> list[tuple[str
     """Rows of devices.csv for the tags that name an element. A unit is only ever copied."""
     nodes, links = Tags(network.node_at), Tags(network.link_at)
     rows: list[tuple[str, str, str, str]] = []
+    of_links = ("flow", "status", _TOTALISER)
     for heading in headings:
         tag, unit = split_unit(heading)
-        for name, quantity in _ways_to_read(tag):
-            node = nodes.find(name) if quantity not in ("flow", "status") else None
-            link = links.find(name) if quantity in (None, "flow", "status") else None
+        for name, quantity in ways_to_read(tag):
+            node = nodes.find(name) if quantity not in of_links else None
+            link = links.find(name) if quantity in (None, *of_links) else None
             if node and not link:
                 is_tank = network.nodes[network.node_at[node]].kind == "tank"
                 quantity = quantity or ("level" if is_tank else "pressure")
@@ -180,14 +204,14 @@ def draft_devices(headings: Collection[str], network: Network) -> list[tuple[str
     return rows
 
 
-def _ways_to_read(tag: str) -> Iterable[tuple[str, Quantity | None]]:
+def ways_to_read(tag: str) -> Iterable[tuple[str, str | None]]:
     """An element's id alone, or with a word for the quantity before or after it."""
     yield tag, None
     for cut in re.finditer(r"[\s_.:/-]+|(?<=[^\x00-\x7f])|(?=[^\x00-\x7f])", tag):
         before, after = tag[: cut.start()], tag[cut.end() :]
         for word, name in ((before, after), (after, before)):
-            if quantity := quantity_named(word):
-                yield name, quantity
+            if measure := measure_named(word):
+                yield name, measure
 
 
 def _find_element(name: str, quantity: Quantity, nodes: Tags, links: Tags) -> str | None:
@@ -200,16 +224,22 @@ def _device(row: Row, nodes: Tags, links: Tags) -> Device:
     if not row.text("id"):
         raise ValueError("it has no id.")
     quantity = quantity_named(row.text("quantity"))
+    if is_totaliser := measure_named(row.text("quantity")) == _TOTALISER:
+        element = row.text("element")  # A customer's meter stands on a node.
+        quantity = "demand" if nodes.find(element) and not links.find(element) else "flow"
     if quantity is None:
-        known = ", ".join(_QUANTITY_NAMES)
+        known = ", ".join([*_QUANTITY_NAMES, _TOTALISER])
         raise ValueError(f"its quantity {row.text('quantity')!r} is not one of {known}.")
     file_unit = "" if quantity == "status" else row.text("unit")
     element = _find_element(row.text("element"), quantity, nodes, links) or row.text("element")
-    device = Device(
-        row.text("id"), element, quantity, _SERVED_UNITS.get(quantity, file_unit), file_unit
-    )
-    if device.factor_from(file_unit) is None:
-        fault = f"{file_unit!r} is no unit of {quantity}" if file_unit else "it has no unit"
+    unit = _SERVED_UNITS.get(quantity, file_unit)
+    device = Device(row.text("id"), element, quantity, unit, file_unit, is_totaliser)
+    if (factor := device.factor_from(file_unit)) is None:
+        fault = f"{file_unit!r} is no unit of {device.measure}" if file_unit else "it has no unit"
         example = "m, MPa, kPa, bar, psi or ft" if device.unit == "m" else "L/s, m3/h, L/h or gpm"
+        example = "m3, L or gal" if is_totaliser else example
         raise ValueError(f"{fault}, and none is guessed. Give one such as {example}.")
-    return device
+    low, high = (None if (n := row.number(end)) is None else n * factor for end in ("min", "max"))
+    if low is not None and high is not None and low >= high:
+        raise ValueError("its min is not below its max.")
+    return attrs.evolve(device, low=low, high=high)

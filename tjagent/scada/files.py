@@ -1,21 +1,19 @@
-"""Reads one SCADA file, wide or long, into numbers. A tag that is no device is never parsed."""
+"""Reads one SCADA file into numbers. A tag that is no device is never parsed."""
 
 import collections
+import functools
 import itertools
-import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import attrs
 import numpy as np
 
-from tjagent.project.numerals import AmbiguousNumber, DecimalMark, parse_number
 from tjagent.project.settings import ProjectSettings
 from tjagent.project.tables import (
     BadFile,
     Finding,
     Record,
-    Sheet,
     describe_overflow,
     is_remark,
     name_key,
@@ -23,31 +21,28 @@ from tjagent.project.tables import (
     split_unit,
     tidy,
 )
-from tjagent.protocol.errors import chinese_of
 from tjagent.protocol.server.scada import MAX_DEVICES
+from tjagent.scada.cells import Cells
 from tjagent.scada.date_order import settle_order
-from tjagent.scada.devices import Device, Tags
-from tjagent.scada.layout import Layout, find_heading, find_layout
-from tjagent.scada.readings import Floats, Ints
+from tjagent.scada.devices import Device
+from tjagent.scada.flags import good_flags
+from tjagent.scada.headings import find_heading, is_data, read_columns
+from tjagent.scada.layout import Block, Layout, Values
+from tjagent.scada.readings import DAY, Floats, Ints
+from tjagent.scada.settling import Origin
+from tjagent.scada.sheet_notes import SheetNotes
+from tjagent.scada.stations import Stations
+from tjagent.scada.strays import is_cut_short
 from tjagent.scada.times import NO_TIME, read_stamp, time_text
 
 CELLS_AT_ONCE = 200_000
-FINDINGS_OF_A_KIND = 5
-MAX_SKIPPED_ROWS = 100_000  # Beyond one for each row that is read.
-# Loggers write such numbers for "no value", and their squares overflow.
-MAX_READING = 1e15
+SAMPLE_ROWS = range(20, 2000)  # From which the layout is found: as many as fit those cells.
+ROWS_COMPARED = 50  # With a last row that may have been cut short.
 
-_STATUS_WORDS = dict.fromkeys(
-    ("on", "open", "opened", "run", "running", "true", "yes", "开", "开启", "运行", "是"), 1.0
-) | dict.fromkeys(
-    ("off", "closed", "close", "stop", "stopped", "false", "no", "关", "关闭", "停", "停止", "否"),
-    0.0,
-)
 _SUMMARY_WORDS = frozenset(
     {"total", "totals", "sum", "average", "avg", "mean", "min", "minimum", "max", "maximum"}
     | {"合计", "总计", "小计", "累计", "平均", "平均值", "最大", "最大值", "最小", "最小值"}
 )
-_WITH_UNIT = re.compile(r"(.*?\d)\s*([^\d\s.,)-].*)", re.DOTALL)
 
 
 @attrs.define
@@ -58,244 +53,256 @@ class FileContents:
     unreadable: int = 0  # Rows and cells that held something, and were skipped.
 
 
-def read_file(path: Path, devices: Sequence[Device], settings: ProjectSettings) -> FileContents:
-    """A sheet that cannot be read gives a finding, and no readings."""
-    contents = FileContents()
-    by_id = {device.id: device for device in devices}
-    tags = Tags(by_id)
-    faults = []
+def read_file(
+    path: Path, name: str, devices: Sequence[Device], settings: ProjectSettings
+) -> FileContents:
+    """`name` is its path under scada/. A sheet that cannot be read gives only a finding."""
+    contents, stations, faults = FileContents(), Stations(devices), []
+
+    def is_known(heading: str) -> object:
+        return stations.named(heading) or find_heading(heading)
+
     try:
-        for sheet in read_sheets(
-            path, lambda heading: tags.find(heading) or find_heading(heading), settings.encoding
-        ):
+        has_a_time = functools.partial(is_data, stations=stations)
+        for sheet in read_sheets(path, is_known, settings.encoding, has_a_time):
             try:
-                _SheetReader(sheet, by_id, tags, settings).read_into(contents)
+                _read_sheet(Origin(sheet, name, settings), stations, contents)
             except BadFile as error:
-                is_data = any(tags.find(name) or find_heading(name) for name in sheet.header)
-                faults.append((error.finding, is_data))
+                faults.append((error.finding, any(map(is_known, sheet.header))))
     except BadFile as error:
         faults.append((error.finding, True))
-    for finding, is_data in faults:  # A workbook may have a sheet of notes beside its readings.
-        harmless = contents.readings and not is_data
+    for finding, has_data in faults:  # A workbook may have a sheet of notes beside its readings.
+        harmless = contents.readings and not has_data
         contents.findings.append(attrs.evolve(finding, kind="skipped") if harmless else finding)
     if not contents.findings:
         contents.findings.append(Finding("error", path.name, "The file is empty."))
+    folder = name.removesuffix(path.name)
+    contents.findings = [attrs.evolve(f, file=folder + f.file) for f in contents.findings]
     return contents
 
 
-class _SheetReader:
-    def __init__(
-        self, sheet: Sheet, devices: dict[str, Device], tags: Tags, settings: ProjectSettings
-    ) -> None:
-        self._sheet = sheet
-        self._devices = devices
-        self._tags = tags
-        self._settings = settings
-        self._mark: DecimalMark | None = None
-        self._stamps: list[Ints] = []
-        self._lines: list[Ints] = []
-        self._row_count = 0
-        self._values: dict[str, list[tuple[Ints, Floats]]] = {}  # With their row numbers.
-        self._unknown: dict[str, None] = {}
-        self._units_row: list[str] = []
-        self._notes: dict[str, Finding] = {}
-        self._skips: collections.Counter[str] = collections.Counter()
-
-    def read_into(self, contents: FileContents) -> None:
-        sheet = self._sheet
-        records = self._whole_records()
-        first = list(itertools.islice(records, 20))
-        layout = find_layout(sheet, first, self._tags, self._devices)
-        stamped = layout.stamped(itertools.chain(first, records))
-        while chunk := list(itertools.islice(stamped, CELLS_AT_ONCE // len(sheet.header) + 1)):
-            self._read_chunk(chunk, layout)
-        if not self._row_count:
-            fault = next(iter(self._notes.values()), None)
-            text = f"No row has a time that can be read. {fault.text if fault else ''}"
-            raise BadFile(
-                sheet.name,
-                text.strip(),
-                f"没有一行的时间可以识别。{fault.text if fault else ''}",
-                fault.line if fault else sheet.header_line,
-            )
-
-        stamps, lines = np.concatenate(self._stamps), np.concatenate(self._lines)
-        times, assumed = settle_order(sheet.name, stamps, lines, self._settings.date_order)
-        for id_, parts in self._values.items():
-            contents.readings.setdefault(id_, []).extend(
-                (times[rows], values) for rows, values in parts
-            )
-        contents.unknown_tags += self._unknown
-        contents.unreadable += self._skips.total()
-        text = (
-            f"{len(times)} row(s) of {len(self._values)} device(s), "
-            f"{time_text(times.min())} to {time_text(times.max())}."
+def _read_sheet(origin: Origin, stations: Stations, contents: FileContents) -> None:
+    sheet, notes = origin.sheet, SheetNotes(origin.sheet)
+    at_once = CELLS_AT_ONCE // len(sheet.header) + 1
+    records = sheet.records if sheet.ends_a_line else _finished(sheet.records, notes)
+    first = list(itertools.islice(records, min(max(at_once, SAMPLE_ROWS.start), SAMPLE_ROWS.stop)))
+    headed = first[:2]
+    columns = read_columns(sheet, first, stations)
+    headings = [sheet.header, *sheet.above, *(r[1] for r in headed if r not in first[:2])]
+    layout = Layout(origin, columns, stations)
+    cells, unknown = Cells(origin, notes), dict[str, None]()
+    readers = [_BlockReader(origin, b, stations, notes, cells, unknown) for b in layout.blocks]
+    rows = _whole(itertools.chain(first, records), [column.heading for column in columns], notes)
+    while chunk := list(itertools.islice(rows, at_once)):
+        for reader in readers:
+            reader.read(chunk, headings, is_alone=len(readers) == 1)
+    if not notes.rows_read:
+        fault = next(iter(notes), None)
+        raise BadFile(
+            sheet.name,
+            f"No row has a time that can be read. {fault.text if fault else ''}".strip(),
+            f"没有一行的时间可以识别。{fault.text if fault else ''}",
+            fault.line if fault else sheet.header_line,
         )
-        contents.findings += [Finding("read", sheet.name, text), *filter(None, [assumed])]
-        contents.findings += self._closing_findings(layout)
 
-    def _whole_records(self) -> Iterator[Record]:
-        width = len(self._sheet.header)
-        for line, cells in self._sheet.records:
-            if len(cells) == width:
-                yield line, cells
-            elif overflow := describe_overflow(self._sheet, cells):
-                self._skip("rows with too many cells", overflow, line)
-            else:
-                yield line, (cells + [""] * width)[:width]
+    found = [reader.finish() for reader in readers if reader.row_count]
+    for id_, times, values in (piece for _, pieces in found for piece in pieces):
+        contents.readings.setdefault(id_, []).append((times, values))
+    ids = {id_ for _, pieces in found for id_, _, _ in pieces}
+    times = np.concatenate([times for times, _ in found])
+    text = (
+        f"{max(reader.row_count for reader in readers)} row(s) of {len(ids)} device(s), "
+        f"{time_text(times.min())} to {time_text(times.max())}."
+    )
+    unused = [*unknown, *(column.heading for column in layout.unused)]
+    if unused:
+        names = ", ".join(unused[:20]) + (f" and {len(unused) - 20} more" * (len(unused) > 20))
+        notes.add("skipped", f"No known device, so never analysed: {names}.")
+    if stations and not ids:
+        notes.add("error", _no_device(origin, layout))
+    contents.findings += [Finding("read", sheet.name, text), *layout.assumed, *notes]
+    contents.unknown_tags += unknown
+    contents.unreadable += notes.skips.total()
 
-    def _read_chunk(self, stamped: list[tuple[str, Record]], layout: Layout) -> None:
-        texts, chunk = [text for text, _ in stamped], [record for _, record in stamped]
-        stamp_of = {text: read_stamp(text, self._settings.zone) for text in set(texts)}
+
+def _no_device(origin: Origin, layout: Layout) -> str:
+    text = (
+        "None of its tags is in devices.csv. The header needs `time` and a column for each tag, "
+        "or `time,tag,value`."
+    )
+    if not any(values.column.role == "value" for values in layout.blocks[0].values):
+        return text
+    keys = {"tag": "its column of ids"} if layout.blocks[0].tag else {"device": "its id"}
+    return origin.unsettled(f"{text} Whose readings are they?", "", **keys).finding.text
+
+
+def _finished(records: Iterator[Record], notes: SheetNotes) -> Iterator[Record]:
+    """All but a last row that was still being written."""
+    before = collections.deque[list[str]](maxlen=ROWS_COMPARED)
+    if (last := next(records, None)) is None:
+        return
+    for record in records:
+        yield last
+        before.append(last[1])
+        last = record
+    if is_cut_short(last[1], before):
+        notes.add("skipped", "The last row has no line end, and looks half written.", last[0])
+    else:
+        yield last
+
+
+def _whole(records: Iterator[Record], header: list[str], notes: SheetNotes) -> Iterator[Record]:
+    width, sheet = len(header), attrs.evolve(notes.sheet, header=header)
+    for line, cells in records:
+        if len(cells) == width:
+            yield line, cells
+        elif overflow := describe_overflow(sheet, cells):
+            notes.skip("rows with too many cells", overflow, line)
+        else:
+            yield line, (cells + [""] * width)[:width]
+
+
+@attrs.frozen
+class _Piece:
+    device: Device
+    rows: Ints
+    values: Floats
+    flags: Ints | None  # Each one's place in the reader's `_flags`.
+
+
+@attrs.define
+class _BlockReader:
+    """Keeps all rows until the last has shown the order of dates, and the meaning of the flags."""
+
+    _origin: Origin
+    _block: Block
+    _stations: Stations
+    _notes: SheetNotes
+    _cells: Cells
+    _unknown: dict[str, None]
+    row_count: int = 0
+    _stamps: list[Ints] = attrs.Factory(list)
+    _lines: list[Ints] = attrs.Factory(list)
+    _pieces: list[_Piece] = attrs.Factory(list)
+    _flags: dict[str, int] = attrs.Factory(dict)
+    _devices: dict[tuple[str, str], Device | None] = attrs.Factory(dict)
+
+    def read(self, chunk: list[Record], headings: list[list[str]], *, is_alone: bool) -> None:
+        block, zone = self._block, self._origin.settings.zone
+        texts = block.times.of([cells for _, cells in chunk], may_repeat=bool(block.tag))
+        stamp_of = {text: read_stamp(text, zone, block.times.written_in) for text in set(texts)}
         stamps = np.array([stamp_of[text] for text in texts], np.int64)
         timed = stamps.max(axis=1) > NO_TIME
         for at in np.flatnonzero(~timed):
-            self._pass_over(chunk[at], texts[at], is_first=self._row_count == at == 0)
-        chunk = list(itertools.compress(chunk, timed))
-        if not chunk:
+            cells = chunk[at][1]
+            has_ended = not (is_alone or any(cells[each.column.at] for each in block.values))
+            if not (has_ended or is_remark(cells) or _repeats_one_of(cells, headings)):
+                self._pass_over(chunk[at], texts[at])
+        if not (chunk := list(itertools.compress(chunk, timed))):
             return
         lines = np.array([line for line, _ in chunk])
         columns = list(zip(*(cells for _, cells in chunk), strict=True))
-        groups = list(self._groups(columns, lines, layout))
-        if self._mark is None:
-            numbers = [cells for *_, cells in groups]
-            in_order = zip(*numbers, strict=True) if layout.tag is None else numbers
-            self._mark, assumed = self._sheet.decimal_mark(
-                itertools.chain.from_iterable(in_order), self._settings.decimal_mark
-            )
-            self._notes |= {finding.text: finding for finding in assumed}
-        for device, unit, rows, cells in groups:
-            factor = self._factor(device, unit)
-            values = self._numbers(cells, lines[rows], device, factor)
-            present = np.abs(values) < MAX_READING
-            for at in np.flatnonzero(~present & ~np.isnan(values)):
-                text = f"{device.id}: {cells[int(at)][:40]!r} is too large to be a reading."
-                self._skip("cells with no number", text, int(lines[rows[at]]))
-            part = (rows[present] + self._row_count, values[present] * factor)
-            self._values.setdefault(device.id, []).append(part)
+        groups = list(self._groups(columns, lines))
+        numbers = [cells for *_, cells in groups]
+        in_order = numbers if block.tag else zip(*numbers, strict=True)
+        self._cells.learn_mark(itertools.chain.from_iterable(in_order))
+        for device, unit, flagged, rows, own in groups:
+            values = self._cells.readings(own, lines[rows], device, unit)
+            present = ~np.isnan(values)
+            rows = rows[present]
+            flags = None if flagged is None else self._places([columns[flagged][r] for r in rows])
+            self._pieces.append(_Piece(device, rows + self.row_count, values[present], flags))
         self._stamps.append(stamps[timed])
         self._lines.append(lines)
-        self._row_count += len(chunk)
+        self.row_count += len(chunk)
+        self._notes.rows_read += len(chunk)
 
-    def _pass_over(self, record: Record, stamp: str, *, is_first: bool) -> None:
+    def finish(self) -> tuple[Ints, list[tuple[str, Ints, Floats]]]:
+        """Each row's time, and the readings by device. Raises BadFile."""
+        stamps, lines = np.concatenate(self._stamps), np.concatenate(self._lines)
+        order = self._origin.settings.date_order
+        times, assumed = settle_order(self._origin.sheet.name, stamps, lines, order)
+        if assumed:
+            self._notes.add(assumed.kind, assumed.text, assumed.line)
+        is_good, pieces = self._good_flags(), []
+        for piece in self._pieces:
+            kept = slice(None) if piece.flags is None else is_good[piece.flags]
+            pieces.append((piece.device.id, times[piece.rows[kept]], piece.values[kept]))
+        if not (times % DAY).any():
+            self._require_one_a_day(pieces)
+        return times, pieces
+
+    def _pass_over(self, record: Record, stamp: str) -> None:
         line, cells = record
-        if is_remark(cells) or [cell.strip() for cell in cells] == self._sheet.header:
-            return
         if any(name_key(cell).rstrip(":") in _SUMMARY_WORDS for cell in (stamp, *cells[:2])):
-            self._notes["summary"] = Finding("skipped", self._sheet.name, "A summary row.", line)
-        elif is_first and not any(re.match(r"\s*-?\d", cell) for cell in cells):
-            self._units_row = [tidy(cell).strip("()[]（）") for cell in cells]
+            self._notes.add("skipped", "Rows of totals and means are passed over.")
         else:
             text = f"{stamp[:40]!r} is not a date and time like 2024-03-31 14:30."
-            self._skip("rows with no time", text, line)
+            self._notes.skip("rows with no time", text, line)
 
     def _groups(
-        self, columns: Sequence[Sequence[str]], lines: Ints, layout: Layout
-    ) -> Iterator[tuple[Device, str, Ints, Sequence[str]]]:
-        """Each known device with the unit that the sheet gives it, its rows, and their cells."""
-        if layout.tag is None or layout.value is None:
-            every_row = np.arange(len(columns[0]))
-            for at in layout.others:
-                unit = self._units_row[at] if self._units_row else ""
-                if found := self._device(self._sheet.header[at], unit):
-                    yield *found, every_row, columns[at]
-            return
-        rows_of = collections.defaultdict(list)
-        units = itertools.repeat("") if layout.unit is None else columns[layout.unit]
-        for row, key in enumerate(zip(columns[layout.tag], units, strict=False)):
-            rows_of[key].append(row)
-        for (tag, unit), rows in rows_of.items():
-            if not tag.strip():
+        self, columns: Sequence[Sequence[str]], lines: Ints
+    ) -> Iterator[tuple[Device, str, int | None, Ints, Sequence[str]]]:
+        """Each known device, with its unit here, its column of flags, its rows and their cells."""
+        block = self._block
+        rows_of: dict[tuple[str, ...], list[int]] = collections.defaultdict(list)
+        if block.tag:
+            keys = (
+                columns[c.at] if c else [""] * len(lines)
+                for c in (block.tag, block.measure, block.unit)
+            )
+            for row, key in enumerate(zip(*keys, strict=True)):
+                rows_of[key].append(row)
+        for (tag, measure, unit), rows in (rows_of or {("", "", ""): []}).items():
+            if block.tag and not tag.strip():
                 for row in rows:
-                    self._skip("rows with no tag", "The row has no tag.", int(lines[row]))
-            elif found := self._device(tidy(tag), tidy(unit)):
-                yield *found, np.array(rows), [columns[layout.value][row] for row in rows]
+                    self._notes.skip("rows with no tag", "The row has no tag.", int(lines[row]))
+                continue
+            tag, measure, places = tidy(tag), tidy(measure), np.array(rows or range(len(lines)))
+            for values in block.values:
+                if device := self._device(values, tag, measure, tidy(unit)):
+                    beside = None if device.id == tag else split_unit(measure or tag)[1]
+                    stated = tidy(unit).strip("-/") or beside or values.column.unit
+                    cells = columns[values.column.at]
+                    own = [cells[row] for row in rows] if rows else cells
+                    yield device, stated, values.flags and values.flags.at, places, own
 
-    def _device(self, tag: str, unit: str) -> tuple[Device, str] | None:
-        unit = unit.strip("-/")
-        if id_ := self._tags.find(tag):
-            return self._devices[id_], unit or (id_ != tag and split_unit(tag)[1]) or ""
-        if len(self._unknown) < MAX_DEVICES:
-            self._unknown[f"{tag} ({unit})" if unit else tag] = None
-        return None
+    def _device(self, values: Values, tag: str, measure: str, unit: str) -> Device | None:
+        key = tag or values.station, split_unit(measure)[0] or values.measure
+        if key not in self._devices:
+            self._devices[key] = self._stations.at(*key)
+        if not self._devices[key] and len(self._unknown) < MAX_DEVICES:
+            name, unit = " ".join(filter(None, key)), unit.strip("-/") or values.column.unit
+            self._unknown[f"{name} ({unit})" if unit else name] = None
+        return self._devices[key]
 
-    def _factor(self, device: Device, unit: str) -> float:
-        """A unit that the sheet itself states holds over the one in devices.csv."""
-        declared = device.factor_from(device.file_unit) or 1.0
-        stated = device.factor_from(unit) if unit and device.file_unit else declared
-        if stated != declared:
-            used = unit if stated else device.file_unit
-            text = (
-                f"{device.id} is in {unit!r} here and in {device.file_unit!r} in devices.csv: "
-                f"{used} is used."
-            )
-            self._notes[text] = Finding("assumed", self._sheet.name, text, self._sheet.header_line)
-        return stated or declared
+    def _places(self, flags: list[str]) -> Ints:
+        known = self._flags
+        places = {flag: known.setdefault(name_key(flag), len(known)) for flag in set(flags)}
+        return np.array([places[flag] for flag in flags], np.int64)
 
-    def _numbers(self, cells: Sequence[str], lines: Ints, device: Device, factor: float) -> Floats:
-        """NaN where there is no number."""
-        plain = "\0".join(cell or "nan" for cell in cells)
-        if "_" not in plain and (self._mark != "," or "." not in plain):
-            try:
-                plain = plain.replace(",", ".") if self._mark == "," else plain
-                return np.array(plain.split("\0"), np.float64)
-            except ValueError:
-                pass
-        known: dict[str, float] = {}
-        values = np.full(len(cells), np.nan)
-        for at, cell in enumerate(cells):
-            try:
-                if cell not in known:
-                    known[cell] = self._number(cell, device, factor)
-                values[at] = known[cell]
-            except AmbiguousNumber as error:
-                raise BadFile(
-                    self._sheet.name,
-                    f"{device.id}: {error}",
-                    f"{device.id}：{chinese_of(error)}",
-                    int(lines[at]),
-                ) from None
-            except ValueError as error:
-                self._skip("cells with no number", f"{device.id}: {error}", int(lines[at]))
-        return values
+    def _good_flags(self) -> np.ndarray:
+        if not self._flags:
+            return np.empty(0, bool)
+        places = np.concatenate([piece.flags for piece in self._pieces if piece.flags is not None])
+        seen = collections.Counter(dict(zip(self._flags, np.bincount(places), strict=True)))
+        heading = next(each.flags.heading for each in self._block.values if each.flags)
+        good = good_flags(self._origin, heading, seen)
+        if bad := [f"{count} flagged {flag!r}" for flag, count in seen.items() if flag not in good]:
+            self._notes.add("skipped", f"Readings set aside: {', '.join(sorted(bad)[:10])}.")
+        return np.array([flag in good for flag in self._flags])
 
-    def _number(self, cell: str, device: Device, factor: float) -> float:
-        if device.quantity == "status" and name_key(cell) in _STATUS_WORDS:
-            return _STATUS_WORDS[name_key(cell)]
-        scale = 1.0
-        if (match := _WITH_UNIT.fullmatch(cell.strip())) and (own := device.factor_from(match[2])):
-            cell, scale = match[1], own / factor
-        value = parse_number(cell, self._mark)
-        return np.nan if value is None else value * scale
+    def _require_one_a_day(self, pieces: list[tuple[str, Ints, Floats]]) -> None:
+        """One day that comes twice is a correction. If all do, there is a column of times."""
+        for id_, times, values in pieces:
+            if len(set(zip(times, values, strict=True))) > max(2, 2 * len(set(times)) - 1):
+                raise self._origin.unsettled(
+                    f"{id_} has several readings a day, and no column with their times was found.",
+                    f"{id_} 每天有多个读数，但未找到时刻所在的列。",
+                    time=[self._block.times.columns[0].heading, "its column of times"],
+                )
 
-    def _skip(self, kind: str, text: str, line: int) -> None:
-        self._skips[kind] += 1
-        if kind.startswith("rows") and self._skips[kind] > MAX_SKIPPED_ROWS + self._row_count:
-            raise BadFile(
-                self._sheet.name,
-                f"It has over {MAX_SKIPPED_ROWS:,} {kind}. {text}",
-                f"无法读取的内容超过 {MAX_SKIPPED_ROWS:,} 处。{text}",
-                line,
-            )
-        if self._skips[kind] <= FINDINGS_OF_A_KIND:
-            self._notes[f"{line} {text}"] = Finding("skipped", self._sheet.name, text, line)
 
-    def _closing_findings(self, layout: Layout) -> Iterator[Finding]:
-        sheet = self._sheet
-        unused = [*self._unknown, *(sheet.header[at] for at in layout.repeats)]
-        if layout.tag is not None:
-            unused += [sheet.header[at] for at in layout.others]
-        if unused:
-            names = ", ".join(unused[:20]) + (f" and {len(unused) - 20} more" * (len(unused) > 20))
-            text = f"No known device, so never analysed: {names}."
-            yield Finding("skipped", sheet.name, text, sheet.header_line)
-        if self._devices and not self._values:
-            text = (
-                "None of its tags is in devices.csv. The header needs `time` and a column for "
-                "each tag, or `time,tag,value`."
-            )
-            yield Finding("error", sheet.name, text, sheet.header_line)
-        yield from sorted(self._notes.values(), key=lambda finding: finding.line or 0)
-        for kind, count in self._skips.items():
-            if count > FINDINGS_OF_A_KIND:
-                yield Finding("skipped", sheet.name, f"{count} {kind} in all.")
+def _repeats_one_of(cells: list[str], headings: list[list[str]]) -> bool:
+    words = [cell.strip() for cell in cells if cell.strip()]
+    return any(words == [cell.strip() for cell in row if cell.strip()] for row in headings)

@@ -35,6 +35,7 @@ class Series:
     unit: str
     times: Ints
     values: Floats
+    lasting: Ints | None = None  # The seconds that each flow of a totaliser is the mean of.
 
     def __len__(self) -> int:
         return len(self.times)
@@ -49,7 +50,8 @@ class Series:
         return self.select(self.span(start, end))
 
     def select(self, which: slice | Flags) -> Self:
-        return attrs.evolve(self, times=self.times[which], values=self.values[which])
+        times, lasting = self.times[which], None if self.lasting is None else self.lasting[which]
+        return attrs.evolve(self, times=times, values=self.values[which], lasting=lasting)
 
     def at(self, times: Ints) -> Floats:
         """The reading nearest to each time, or NaN where none is within half a step."""
@@ -83,7 +85,8 @@ def signed_sum(name: str, terms: Sequence[tuple[float, Series]]) -> Series:
     """At the times of the device that reads least often, and only where all have a value."""
     slowest = max((series for _, series in terms), key=lambda series: series.step)
     total = sum(sign * series.at(slowest.times) for sign, series in terms)
-    summed = attrs.evolve(slowest, id=name, values=np.asarray(total))
+    lasting = slowest.lasting if len(terms) == 1 else None
+    summed = attrs.evolve(slowest, id=name, values=np.asarray(total), lasting=lasting)
     return summed.select(~np.isnan(summed.values))
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 import attrs
 import numpy as np
 
+from tjagent.hydraulics.notes import some_of
 from tjagent.hydraulics.progress import Later
 from tjagent.project.snapshot import Snapshot
 from tjagent.project.tables import Finding
@@ -19,6 +20,7 @@ from tjagent.protocol.server.scada import Cleaning, CleaningRules
 from tjagent.scada.devices import Device, Tags, read_devices
 from tjagent.scada.importing import (
     COLUMNS,
+    LASTING,
     Manifest,
     digest,
     import_part,
@@ -44,15 +46,29 @@ class Store:
         device = self.devices[device_id]
         values = self.column("cleaned" if cleaned else "values", device_id)
         times = self.column("times", device_id)
-        return Series(device.id, device.element, device.quantity, device.unit, times, values)
+        first = self.manifest.lasting_from.get(device_id)
+        lasting = None if first is None else self._columns[LASTING][first : first + len(times)]
+        return Series(
+            device.id, device.element, device.quantity, device.unit, times, values, lasting
+        )
 
     def column(self, name: str, device_id: str) -> np.ndarray:
         return self._columns[name][slice(*self.manifest.spans[device_id])]
 
     def period(self, device_ids: Iterable[str]) -> tuple[int, int] | None:
-        """From these devices' first reading to their last."""
-        times = [column for id_ in device_ids if len(column := self.column("times", id_))]
-        return (int(min(t[0] for t in times)), int(max(t[-1] for t in times))) if times else None
+        """From these devices' first reading to their last that is not a lone one."""
+        times = {id_: column for id_ in device_ids if len(column := self.column("times", id_))}
+        if not times:
+            return None
+        # A totaliser's last flow lasts until its last reading.
+        counted = [self.series(id_) for id_ in times if id_ in self.manifest.lasting_from]
+        ends = [self.manifest.steady_ends.get(id_, own[-1]) for id_, own in times.items()]
+        ends += [
+            one.times[-1] + one.lasting[-1]
+            for one in counted
+            if one.lasting is not None and one.id not in self.manifest.steady_ends
+        ]
+        return int(min(own[0] for own in times.values())), int(max(ends))
 
     def require_period(self, device_ids: Iterable[str]) -> tuple[int, int]:
         """Raises Refusal, with the cause, if these devices have no reading at all."""
@@ -91,6 +107,13 @@ class Store:
             warnings.append(f"`tjagent check` lists {len(errors) - MAX_WARNINGS} more faults.")
         if self.manifest.unknown_tags and not self.devices and not errors:
             warnings.append("No device is listed in devices.csv. `tjagent check` drafts the list.")
+        warnings += self.manifest.strays[-MAX_WARNINGS:]
+        if lone := list(self.manifest.steady_ends):
+            last = time_text(self.column("times", lone[0])[-1])
+            warnings.append(
+                f"The newest reading of {some_of(lone)} ({last}) stands alone, long after the "
+                "others. It is not taken for the present."
+            )
         if self.manifest.unreadable:
             warnings.append(
                 f"SCADA rows or cells that could not be read: {self.manifest.unreadable}. "
@@ -126,11 +149,11 @@ def open_store(snapshot: Snapshot) -> Store:
     """Imports what is new or changed first."""
     saved = _rules_file(snapshot)
     rules = CleaningRules.model_validate_json(saved.read_bytes() if saved.exists() else "{}")
-    return _open(snapshot, rules)
+    return _open(snapshot, snapshot.stamp, rules)
 
 
 def clean_again(snapshot: Snapshot, rules: CleaningRules) -> Cleaning:
-    manifest = _open(snapshot, rules).manifest
+    manifest = _open(snapshot, snapshot.stamp, rules).manifest
     with _alone(snapshot):
         unfinished = _rules_file(snapshot).with_suffix(".tmp")
         unfinished.write_text(rules.model_dump_json())
@@ -145,7 +168,7 @@ def clean_again(snapshot: Snapshot, rules: CleaningRules) -> Cleaning:
 
 
 @functools.lru_cache(8)
-def _open(snapshot: Snapshot, rules: CleaningRules) -> Store:
+def _open(snapshot: Snapshot, stamp: str, rules: CleaningRules) -> Store:
     table = read_devices(snapshot)
     root = snapshot.cache / "scada"
     parts = root / "parts"
@@ -164,6 +187,7 @@ def _open(snapshot: Snapshot, rules: CleaningRules) -> Store:
             _remove_outdated(root, keep={merged.name, parts.name, *keys})
         manifest = Manifest.model_validate_json((merged / "manifest.json").read_bytes())
         columns = {name: _mapped(merged / name, dtype) for name, dtype in COLUMNS.items()}
+        columns[LASTING] = _mapped(merged / LASTING, np.int64)
     devices = {device.id: device for device in table.devices}
     return Store(devices, (*table.findings, *manifest.findings), manifest, rules, columns)
 

@@ -31,10 +31,17 @@ _STAMP = re.compile(
             (?: (?:(?<=[时点])|[:.]) (?P<minute>\d{1,2}) 分?
                 (?: (?:(?<=分)|[:.]) (?P<second>\d{1,2}(?:[.,]\d+)?) 秒? )? )?
             \ ?(?P<half>[ap]m)?
-            \ ?(?P<offset>z|(?:utc|gmt)?(?:[+-]\d{2}(?::?\d{2})?)|utc|gmt)? )?""",
+            \ ?(?P<offset>z|(?:utc|gmt)?[+-]\d{1,2}(?::?\d{2})?|utc|[a-z]{2,3}t)? )?""",
     re.VERBOSE | re.ASCII,
 )
 _COMPACT = re.compile(r"((?:19|20)\d\d)(\d\d)(\d\d)(?:[t ]?(\d\d)(?::?(\d\d)(?::?(\d\d))?)?)?(z?)")
+# Hours ahead of UTC. BST, CST and IST each mean several zones, so only the project's own is read.
+_ABBREVIATIONS = {
+    "z": 0, "utc": 0, "gmt": 0, "wet": 0, "west": 1, "cet": 1, "cest": 2, "eet": 2, "eest": 3,
+    "sast": 2, "hkt": 8, "sgt": 8, "awst": 8, "jst": 9, "kst": 9, "aest": 10, "aedt": 11,
+    "nzst": 12, "nzdt": 13, "est": -5, "edt": -4, "cdt": -5, "mst": -7, "mdt": -6, "pst": -8,
+    "pdt": -7,
+}  # fmt: skip
 _LONG_PAST = timedelta(days=180)
 
 
@@ -46,20 +53,37 @@ def time_text(seconds: int) -> str:
     return moment(seconds).isoformat(" ")
 
 
-def read_stamp(cell: str, zone: tzinfo) -> Stamp:
-    """The time in each of DATE_ORDERS, or NO_TIME where the cell cannot be read that way."""
+def read_stamp(cell: str, zone: tzinfo, written_in: tzinfo | None = None) -> Stamp:
+    """The time in each of DATE_ORDERS, or NO_TIME where the cell cannot be read that way.
+
+    One that names no zone itself is `written_in` that zone, and by default in the project's.
+    """
     text = " ".join(unicodedata.normalize("NFKC", cell).lower().split())
     if compact := _COMPACT.fullmatch(text):
         text = "{}-{}-{} {}:{}:{}{}".format(*compact.groups("00"))
     if match := _STAMP.fullmatch(text):
-        return _read_parts(match, zone)
+        return _read_parts(match, zone, written_in)
     if re.fullmatch(r"[2-7]\d{4}([.,]\d+)?", text):
         seconds = round((float(text.replace(",", ".")) - _EXCEL_DAYS_TO_EPOCH) * DAY)
+        seconds = _moved(seconds, written_in, zone)
     elif re.fullmatch(r"1\d{9}(\d{3}|\.\d+)?", text):
-        seconds = _on_wall_clock(int(text[:10]), zone)
+        seconds = on_wall_clock(int(text[:10]), zone)
     else:
         return _UNREADABLE
     return seconds, seconds, seconds
+
+
+@functools.lru_cache(256)
+def offset_named(name: str, zone: tzinfo) -> int | None:
+    """Seconds ahead of UTC, of a name in small letters."""
+    if found := re.fullmatch(r"(?:utc|gmt)?([+-])(\d\d?):?(\d\d)?", name):
+        ahead = int(found[2]) * HOUR + int(found[3] or 0) * 60
+        return None if ahead >= DAY else ahead if found[1] == "+" else -ahead
+    for month in (1, 7):
+        own = datetime(datetime.now(UTC).year, month, 1, tzinfo=zone)
+        if (own.tzname() or "").lower() == name:
+            return round((own.utcoffset() or timedelta()).total_seconds())
+    return _ABBREVIATIONS[name] * HOUR if name in _ABBREVIATIONS else None
 
 
 def parse_span(text: str, zone: tzinfo, name: str, newest: int) -> tuple[int, int]:
@@ -107,13 +131,10 @@ def parse_time_of_day(text: str) -> tuple[int, int]:
 
 def is_real_gap(gap: Gap, zone: tzinfo) -> bool:
     """False for the hour that the clocks jump over when summer time begins."""
-    return any(
-        _on_wall_clock(round(moment(seconds).replace(tzinfo=zone).timestamp()), zone) == seconds
-        for seconds in (gap.start, gap.end)
-    )
+    return any(_moved(seconds, zone, zone) == seconds for seconds in (gap.start, gap.end))
 
 
-def _read_parts(match: re.Match[str], zone: tzinfo) -> Stamp:
+def _read_parts(match: re.Match[str], zone: tzinfo, written_in: tzinfo | None) -> Stamp:
     hour, minute = int(match["hour"] or 0), int(match["minute"] or 0)
     second = round(float((match["second"] or "0").replace(",", ".")))
     if (half := match["half"] or match["noon"]) and hour <= 12:
@@ -122,11 +143,11 @@ def _read_parts(match: re.Match[str], zone: tzinfo) -> Stamp:
     if clock > DAY or minute > 59 or second > 60:
         return _UNREADABLE
     if offset := match["offset"]:
-        digits = re.sub(r"\D", "", offset).ljust(4, "0")
-        ahead = int(digits[:2]) * HOUR + int(digits[2:]) * 60
-        clock -= -ahead if "-" in offset else ahead
+        if (ahead := offset_named(offset, zone)) is None:
+            return _UNREADABLE
+        clock, written_in = clock - ahead, UTC
     first, second, third = (
-        day if day == NO_TIME else _on_wall_clock(day + clock, zone) if offset else day + clock
+        day if day == NO_TIME else _moved(day + clock, written_in, zone)
         for day in _read_date(*match.group("a", "mark", "b", "c"))
     )
     return first, second, third
@@ -156,6 +177,12 @@ def _midnight(year: str, month: str, day: str) -> int:
     return NO_TIME
 
 
-def _on_wall_clock(unix_seconds: int, zone: tzinfo) -> int:
+def _moved(seconds: int, source: tzinfo | None, zone: tzinfo) -> int:
+    if source is None:
+        return seconds
+    return on_wall_clock(round(moment(seconds).replace(tzinfo=source).timestamp()), zone)
+
+
+def on_wall_clock(unix_seconds: int, zone: tzinfo) -> int:
     local = datetime.fromtimestamp(unix_seconds, zone)
     return round(local.replace(tzinfo=UTC).timestamp())

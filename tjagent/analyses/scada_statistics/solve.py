@@ -66,7 +66,7 @@ def scada_statistics(snapshot: Snapshot, request: StatisticsRequest) -> Statisti
         if not len(series):
             empty += [id_ for _, id_ in terms if id_ not in empty]
         for day, part in _days(series, clock) if request.per == "day" else [(None, series)]:
-            totals = _totals(part, step_h, request)
+            totals = _totals(part, step_h, request, end)
             if "change" in totals:  # From 06:00 to 12:00, though 12:00 is left out of the rest.
                 last = int(part.times[-1])
                 closing = whole.between(last, last + (clock[1] - last) % DAY * bool(time_of_day))
@@ -99,23 +99,28 @@ def scada_statistics(snapshot: Snapshot, request: StatisticsRequest) -> Statisti
     )
 
 
-def _totals(series: Series, step_h: float | None, request: StatisticsRequest) -> Json:
-    if step_h is None or len(values := series.values) < 2:
+def _totals(series: Series, step_h: float | None, request: StatisticsRequest, end: int) -> Json:
+    values = series.values
+    if series.lasting is not None and len(series):  # A totaliser counts through a gap too.
+        hours = np.minimum(series.lasting, end + (end % 60 == 59) - series.times) / HOUR
+    elif step_h is None or len(values) < 2:
         return {}
-    totals: Json = {"covered_h": served(len(values) * step_h)}
+    else:
+        hours = np.full(len(values), step_h)
+    totals: Json = {"covered_h": served(hours.sum())}
     if series.unit == "L/s":
-        totals["volume_m3"] = round(float(values.sum()) * step_h * 3.6, 2)
+        totals["volume_m3"] = round(float(values @ hours) * 3.6, 2)
     elif series.quantity == "status":
         is_on = values > 0
         starts = int((is_on[1:] & ~is_on[:-1]).sum())
-        totals |= {"running_h": served(is_on.sum() * step_h), "start_count": starts}
+        totals |= {"running_h": served(hours[is_on].sum()), "start_count": starts}
     else:
         totals["change"] = served(values[-1] - values[0])
     if (request.below, request.above) != (None, None):
         low = -np.inf if request.above is None else _bound(request.above, series, -1)
         high = np.inf if request.below is None else _bound(request.below, series, 1)
-        count = int(((values > low) & (values < high)).sum())
-        totals |= {"in_band_count": count, "in_band_h": served(count * step_h)}
+        within = (values > low) & (values < high)
+        totals |= {"in_band_count": int(within.sum()), "in_band_h": served(hours[within].sum())}
     return totals
 
 

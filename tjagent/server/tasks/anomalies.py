@@ -1,6 +1,6 @@
 """Raises one task for each anomaly in SCADA data that arrives after the watch began."""
 
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 import attrs
 import sqlalchemy as sa
@@ -85,7 +85,8 @@ class AnomalyWatch:
         if data.end is None:
             return
         end, seen = _time(data.end), await self._load()
-        if seen is None:
+        # A watch that began in the future would never speak. No time zone is a day ahead.
+        if seen is None or seen.since.replace(tzinfo=UTC) > datetime.now(UTC) + OVERLAP:
             await self._save(Seen(since=end, until=end))
             return
         if end <= seen.since:
