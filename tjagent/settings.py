@@ -128,6 +128,7 @@ class Settings(BaseSettings):
     tjwater_task_lease_seconds: PositiveFloat = 60
     tjwater_morning_report_time: ClockTime | None = None
     tjwater_anomaly_tasks: bool = False
+    tjwater_live_sample: bool = True
     tjwater_task_language: Language = "en"
     agent_builtin_worker: bool = True
     bocha_api_key: SecretStr | None = None

@@ -1,9 +1,12 @@
 """The sample town, and `query_project_data` on it."""
 
 import hashlib
+import pickle
 import subprocess
 import sys
+from types import SimpleNamespace
 
+import attrs
 import numpy as np
 import pytest
 
@@ -11,7 +14,7 @@ from tests.support.server import running_server
 from tjagent.project.snapshot import take_snapshot
 from tjagent.protocol.errors import Refusal
 from tjagent.server.checking import check
-from tjagent.server.sample import VERSION
+from tjagent.server.sample import VERSION, live, plant
 from tjagent.server.sample.writing import generate
 from tjagent.tools.commands import as_command, interpret
 from tjagent.tools.project_data import QUERY_PROJECT_DATA, SOURCES
@@ -105,3 +108,24 @@ async def test_each_source_answers_its_command_in_both_languages(sample, tmp_pat
         assert (await server.call(tool.name, padded)).data["counts"]["pipes"] == 394
         with pytest.raises(Refusal, match="Its fields are: text, type, near, limit"):
             await server.call(tool.name, {"source": "element_search", "query": "P1"})
+
+
+@pytest.mark.parametrize("drill", live.DRILLS)
+def test_a_drill_shows_in_the_live_towns_next_reading(sample, monkeypatch, drill):
+    def second_reading(drills):
+        now = [start.instant]
+        clock = SimpleNamespace(time=lambda: now[0], sleep=lambda s: now.append(now.pop() + s))
+        monkeypatch.setattr(plant, "time", clock)
+        deliveries = plant.deliveries(pickle.dumps(start))
+        next(deliveries)
+        while not (readings := deliveries.send(drills).readings):
+            pass
+        assert {reading.time for reading in readings} == {str(now[0])}
+        return {reading.device_id: reading.value for reading in readings}
+
+    start = attrs.evolve(plant.resume(sample), last_values={"PU1": 1, "T1": 3})
+    usual, drilled = second_reading({}), second_reading({drill: live.DRILLS[drill]})
+    used = [each["F_R1"] + each["F_R2"] - each["F_T1"] for each in (usual, drilled)]
+    assert used[1] - used[0] == pytest.approx(3.6 * plant.BURST_LPS * (drill == "burst"), abs=4)
+    assert (usual["S_PU1"], drilled["S_PU1"]) == (1, drill != "pump_trip")
+    assert ("F_PRV1" in drilled) == (drill != "dead_sensor")

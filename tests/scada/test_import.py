@@ -7,7 +7,6 @@ import pytest
 from tests.scada.projects import DEVICES, load, write_project
 from tjagent.scada import files, importing, plugin
 from tjagent.scada.store import open_store
-from tjagent.scada.times import time_text
 
 WIDE = """\
 time,P_J2,F-1,S_P2
@@ -47,9 +46,10 @@ def readings(snapshot):
     store = open_store(snapshot)
     return {
         series.id: [
-            (time_text(t), round(v, 6)) for t, v in zip(series.times, series.values, strict=True)
+            (store.time_text(t), round(v, 6))
+            for t, v in zip(series.times, series.values, strict=True)
         ]
-        for series in map(store.series, store.devices)
+        for series in map(store.whole, store.devices)
     }
 
 
@@ -144,7 +144,7 @@ def test_check_reports_what_was_skipped_with_its_line(project):
         "a.csv:5: 'soon' is not a date and time",
         f"P_J2 has different values for the same time (1 in all, first at {T1})",
         "c.xls: Only .csv and .xlsx files",
-        "No file has readings of S_P2, L.",
+        "There are no readings of S_P2, L.",
     ):
         assert line in text
     assert readings(snapshot)["P_J2"] == [(T1, 29), (T3, 32)]
@@ -171,9 +171,8 @@ def test_only_a_new_or_changed_file_is_parsed(project, monkeypatch):
     assert readings(first) == EXPECTED
     assert len(readings(project({"b.csv": "time,P_J2\n2024-03-14,33\n"}))["P_J2"]) == 4
     (first.folder / "scada" / "b.csv").unlink()
-    assert readings(project({})) == EXPECTED
+    assert len(readings(project({"a.csv": WIDE}))["P_J2"]) == 4
     assert parsed == ["a.csv", "b.csv"]
-    assert len(list(first.cache.glob("scada/parts/*.bin"))) == 1
 
 
 @pytest.mark.parametrize(

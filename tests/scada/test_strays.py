@@ -28,7 +28,7 @@ def values(snapshot, tag="P_J2"):
 
 @pytest.mark.parametrize(
     ("stray", "said"),
-    [("2062-03-25 00:00", "dated after the file arrived"), ("2024-03-04 23:00", "stands alone")],
+    [("2062-03-25 00:00", "dated after their arrival"), ("2024-03-04 23:00", "stands alone")],
 )
 def test_one_row_ahead_of_the_others_is_not_the_present(project, stray, said):
     found = plugin.coverage(project({"a.csv": hourly("P_J2", range(48)) + f"{stray},30\n"}))

@@ -196,6 +196,7 @@ def model_settings(model):
         "AGENT_MODEL_API_KEY": API_KEY,
         "AGENT_MODEL_TIMEOUT_SECONDS": "200",  # A Gate is silent for as long as a test needs.
         "AGENT_DRAIN_SECONDS": "0",
+        "TJWATER_LIVE_SAMPLE": "false",
     }
 
 

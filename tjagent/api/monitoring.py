@@ -1,7 +1,7 @@
 """A log line and a count for each request, and the listener that Prometheus reads."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 
 import attrs
 import prometheus_client as prometheus
@@ -12,6 +12,7 @@ from quart import Response, g, request
 from quart_trio import QuartTrio
 
 from tjagent.api.routing import Api
+from tjagent.protocol.server.feeds import FeedLag
 from tjagent.runtime import metrics
 from tjagent.runtime.listening import listen, url_of
 from tjagent.runtime.serving import new_app, serve
@@ -44,6 +45,7 @@ class _Present:
     """The gauges, read at each scrape."""
 
     _api: Api
+    _lags: Mapping[str, Sequence[FeedLag]]
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         api = self._api
@@ -54,6 +56,17 @@ class _Present:
             ("draining", "1 once the service is stopping", api.runs.draining),
         ):
             yield GaugeMetricFamily(f"tjagent_{name}", meaning, value)
+        feeds = [(project, feed) for project, own in self._lags.items() for feed in own]
+        for name, meaning, field in (
+            ("lag_seconds", "The age of a SCADA feed's newest reading", "lag_s"),
+            ("stale", "1 while that is too old", "stale"),
+            ("connected", "1 while a connector reaches its source", "connected"),
+        ):
+            gauge = GaugeMetricFamily(f"tjagent_feed_{name}", meaning, labels=["project", "feed"])
+            for project, feed in feeds:
+                if (number := getattr(feed, field)) is not None:
+                    gauge.add_metric([project, feed.name], number)
+            yield gauge
 
 
 async def serve_metrics(api: Api, task_status: trio.TaskStatus[None]) -> None:
@@ -66,7 +79,8 @@ async def serve_metrics(api: Api, task_status: trio.TaskStatus[None]) -> None:
 
     @app.get("/metrics")
     async def scrape() -> Response:
-        text = prometheus.generate_latest() + prometheus.generate_latest(_Present(api))
+        lags = await api.services.feed_lags() if api.services.feed_lags else {}
+        text = prometheus.generate_latest() + prometheus.generate_latest(_Present(api, lags))
         return Response(text, content_type=prometheus.CONTENT_TYPE_LATEST)
 
     with listen(settings.agent_metrics_host, settings.agent_metrics_port) as listener:

@@ -15,6 +15,7 @@ async def health(api: Api) -> Response:
     """Whether the service is ready; 503 while it is not."""
     runtime, store = api.services.runtime, api.services.store
     store_ok = await store.is_usable()
+    lags = await api.services.feed_lags() if api.services.feed_lags else {}
     body = Health(
         ok=runtime.is_ready and store_ok and not api.runs.draining,
         runtime={
@@ -24,6 +25,7 @@ async def health(api: Api) -> Response:
         },
         sandbox=api.services.sandbox.status,
         store={"ok": store_ok, "kind": store.database.kind},
+        feeds=[feed for own in lags.values() for feed in own],
     )
     return json_response(body, 200 if body.ok else 503)
 

@@ -24,6 +24,7 @@ from tjagent.runtime.daemons import daemons
 from tjagent.runtime.listening import listen, url_of
 from tjagent.runtime.serving import serve
 from tjagent.sandbox import chinese_font_advice, open_sandbox
+from tjagent.scada.history.home import Home
 from tjagent.server.server import open_server
 from tjagent.service.configuration import bridge_port, check_settings, endpoint_of, opencode_setup
 from tjagent.settings import Settings
@@ -120,7 +121,8 @@ class Doctor:
             if url is None:
                 folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
                 projects = [self._project] if self._project else []
-                own = open_server(settings, projects, folder, listen("127.0.0.1", 0))
+                listener, history = listen("127.0.0.1", 0), Home(folder, is_visited=True)
+                own = open_server(settings, projects, folder, listener, history=history)
                 server = await stack.enter_async_context(own)
                 url, credential = (
                     server.url,

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 
-from tjagent.cli._shared import own_credential, own_data_folder, private
+from tjagent.cli._shared import history_beside, own_credential, own_data_folder, private
 from tjagent.runtime.listening import listen
 from tjagent.server.server import open_server
 from tjagent.settings import load_settings
@@ -26,6 +26,7 @@ async def reach_server(
                 [project] if project else [],
                 folder,
                 listen("127.0.0.1", 0),
+                history=history_beside(settings),
             )
             server = await stack.enter_async_context(own)
             url, routes = server.url, None

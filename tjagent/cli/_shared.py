@@ -18,10 +18,12 @@ from tjagent.protocol.errors import StartupError
 from tjagent.protocol.server.auth import LIST_PROJECTS
 from tjagent.runtime.http import is_loopback
 from tjagent.runtime.privacy import close_folders
+from tjagent.server import sample
 from tjagent.settings import Settings, revealed
 from tjagent.tjwater import Credential
 
 if TYPE_CHECKING:
+    from tjagent.scada.history.home import Home
     from tjagent.server.call import Server
 
 OWN_TOKEN_SECONDS = 7 * 86400
@@ -106,6 +108,13 @@ def private(settings: Settings, data_dir: Path) -> Settings:
     )
 
 
+def history_beside(settings: Settings) -> "Home":
+    """That of the service which these settings would start, for a command to visit."""
+    from tjagent.scada.history.home import Home
+
+    return Home(settings.agent_data_dir, revealed(settings.tjwater_database_url), is_visited=True)
+
+
 def own_credential(settings: Settings, server: "Server | None") -> Credential:
     if server:
         return Credential(
@@ -121,7 +130,8 @@ async def private_service(settings: Settings, project: Path | None) -> AsyncIter
     from tjagent.service import open_service  # Imports that --url does not need.
 
     with own_data_folder(settings) as folder:
-        async with open_service(private(settings, folder), [project] if project else []) as service:
+        projects, history = [project] if project else [], history_beside(settings)
+        async with open_service(private(settings, folder), projects, history) as service:
             yield Target(service.url, own_credential(settings, service.embedded))
 
 
@@ -150,7 +160,7 @@ async def running_service(settings: Settings, url: str) -> Target:
                 projects = [
                     p["id"] for p in checked(await http.get(LIST_PROJECTS.path))["projects"]
                 ]
-        if len(projects) != 1:
+        if len(projects) != 1 and projects != [sample.ID, sample.LIVE_ID]:
             raise StartupError(f"Set AGENT_PROJECT_ID to one of: {', '.join(projects)}.")
         credential = attrs.evolve(credential, project_id=projects[0])
     return Target(url, credential)

@@ -8,9 +8,14 @@ from pathlib import Path
 import click
 import trio
 
+from tjagent.cli._shared import data_dir_option, history_beside
 from tjagent.project.tables import Finding
-from tjagent.server.catalog import open_catalog
+from tjagent.scada.history.home import Home, find
+from tjagent.server import sample
+from tjagent.server.catalog import locate, open_catalog
+from tjagent.server.feeds.connection import try_feed
 from tjagent.server.jobs import check_project
+from tjagent.settings import load_settings
 
 _COLOURS = {"read": "green", "assumed": "yellow", "skipped": "yellow", "error": "red"}
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
@@ -18,13 +23,15 @@ _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
 @click.command()
 @click.argument("path", type=Path, required=False)
-def command(path: Path | None) -> None:
+@data_dir_option
+def command(path: Path | None, data_dir: Path | None) -> None:
     """Report what is read, assumed and skipped in a project: a folder or an .inp file.
 
     Default: the sample town. The exit status is 1 if anything could not be used.
     """
     with tempfile.TemporaryDirectory() as scratch:
-        where, findings = trio.run(_check, path, Path(scratch))
+        home = _history_of(path, data_dir) or Home(Path(scratch))
+        where, findings = trio.run(_check, path, Path(scratch), home)
     click.echo(where)
     for finding in findings:
         text = _CONTROL.sub(
@@ -36,7 +43,19 @@ def command(path: Path | None) -> None:
     sys.exit(1 if errors else 0)
 
 
-async def _check(path: Path | None, scratch: Path) -> tuple[Path, list[Finding]]:
-    async with open_catalog([path] if path else [], scratch) as catalog:
+async def _check(path: Path | None, scratch: Path, home: Home) -> tuple[Path, list[Finding]]:
+    async with open_catalog([path] if path else [], scratch, home) as catalog:
         [project] = catalog.projects.values()
-        return project.path, await project.run(check_project)
+        findings = await project.run(check_project)
+        feeds = (await project.files()).settings.feeds
+        return project.path, findings + [await try_feed(project, name) for name in feeds]
+
+
+def _history_of(path: Path | None, data_dir: Path | None) -> Home | None:
+    """A project that has no history yet is only tried, and nothing of it is kept."""
+    home = history_beside(load_settings(agent_data_dir=data_dir))
+    [project] = locate([path or sample.folder()], must_exist=bool(path)).items()
+    if not home.exists:
+        return None
+    with home.opened() as sql:
+        return home if find(sql, *project) else None

@@ -1,4 +1,4 @@
-"""`tjagent move-to-postgres`: both stores, from SQLite."""
+"""`tjagent move-to-postgres`: every store, from SQLite."""
 
 from contextlib import ExitStack
 from pathlib import Path
@@ -10,6 +10,7 @@ from tjagent.protocol.errors import StartupError
 from tjagent.runtime.datafolder import take_seat
 from tjagent.runtime.moving import Move
 from tjagent.runtime.privacy import close_folders
+from tjagent.scada.history import home as scada_history
 from tjagent.server import database as server_database
 from tjagent.server.archive import absorb_files
 from tjagent.settings import load_settings, revealed
@@ -21,8 +22,9 @@ from tjagent.store import database as agent_database
 def command(data_dir: Path | None) -> None:
     """Move the data folder's stores from SQLite to PostgreSQL. Stop the service first.
 
-    The agent's goes to AGENT_DATABASE_URL, and the embedded Server's to TJWATER_DATABASE_URL. The
-    two may be the same database. A store whose URL is not set stays where it is.
+    The agent's goes to AGENT_DATABASE_URL, and the embedded Server's, with its SCADA history, to
+    TJWATER_DATABASE_URL. The two may be the same database. A store whose URL is not set stays
+    where it is.
     """
     settings = load_settings(agent_data_dir=data_dir)
     close_folders(settings)
@@ -34,6 +36,7 @@ def command(data_dir: Path | None) -> None:
     stores = [
         (agent_database.connect, agent_url, folder / agent_database.FILE),
         (server_database.connect, server_url, folder / server_database.FILE),
+        (scada_history.connect, server_url, folder / scada_history.FILE),
     ]
     if server_url and any(folder.glob("projects/*/analyses.sqlite")):
         with take_seat(folder, shared=False), server_database.open_database(folder) as database:

@@ -1,6 +1,6 @@
 """What every run shares."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 
 import attrs
 
@@ -11,6 +11,7 @@ from tjagent.prompt.offer import offered_tools
 from tjagent.prompt.past import Pasts
 from tjagent.prompt.steps import OwnModel
 from tjagent.protocol.permissions import Rule
+from tjagent.protocol.server.feeds import FeedLag
 from tjagent.sandbox import Sandbox, Workspace, Workspaces
 from tjagent.settings import Settings
 from tjagent.store import Store
@@ -32,6 +33,8 @@ class Services:
     rules: Sequence[Rule]
     replica_url: str  # Where other replicas reach this one.
     local_model: OwnModel | None
+    # By project. A Server of its own shows them itself.
+    feed_lags: Callable[[], Awaitable[Mapping[str, Sequence[FeedLag]]]] | None = None
 
     def tools_for(
         self,

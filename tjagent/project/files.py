@@ -19,6 +19,15 @@ MAX_FOLDER_DEPTH = 4  # Such as station, year, month and day.
 MAX_MODEL_BYTES = 128 * 1024**2
 
 
+@attrs.frozen
+class HistoryPlace:
+    """Where a worker finds a project's SCADA history."""
+
+    data_dir: Path
+    url: str | None = attrs.field(repr=False)
+    project: int
+
+
 @attrs.frozen(kw_only=True)
 class ProjectFiles:
     """The key of the model's caches: equal to another while only readings have changed."""
@@ -28,9 +37,11 @@ class ProjectFiles:
     inp: Path
     cache: Path
     stamp: str = attrs.field(eq=False)  # Of all the files.
+    has_exports: bool = attrs.field(eq=False)
     map_version: str  # Of all but the readings.
     model_digest: str
     settings: ProjectSettings = attrs.field(eq=False)
+    history: HistoryPlace | None = None
     runs: CitedRuns = attrs.field(factory=CitedRuns, eq=False)
 
     def file(self, name: str) -> Path | None:
@@ -38,7 +49,9 @@ class ProjectFiles:
         return find_table(self.folder, Path(name).stem) if self.folder else None
 
 
-def look_at(project_id: str, path: Path, cache: Path) -> ProjectFiles:
+def look_at(
+    project_id: str, path: Path, cache: Path, history: HistoryPlace | None = None
+) -> ProjectFiles:
     """Blocks on the disk, but reads only what has changed. Raises BadFile."""
     try:
         folder = path if path.is_dir() else None
@@ -59,6 +72,8 @@ def look_at(project_id: str, path: Path, cache: Path) -> ProjectFiles:
         cache=cache,
         stamp=hashlib.sha256(repr(versions).encode()).hexdigest()[:24],
         map_version=digest_of(repr(mapped).encode()),
+        has_exports=len(mapped) < len(versions),
+        history=history,
         model_digest=digest,
         settings=settings,
     )

@@ -1,6 +1,5 @@
 """project.toml."""
 
-import difflib
 import os
 import re
 import tomllib
@@ -22,12 +21,12 @@ from pydantic import (
     Field,
     ValidationError,
     field_validator,
-    model_validator,
 )
 
 from tjagent.decoding import decode_text
+from tjagent.project.feeds import MAX_FEEDS, Feed, FeedName, Minutes
+from tjagent.project.sections import Section, Texts, TimeZone, known_zone
 from tjagent.project.tables import BadFile, name_key, read_text
-from tjagent.protocol.base import Arguments
 from tjagent.protocol.errors import BadValue
 from tjagent.protocol.server.project import DisplayUnits
 from tjagent.protocol.times import WEEKDAYS, clock_hours
@@ -42,32 +41,6 @@ _WEEKDAY_NUMBERS = {
     for number, (english, chinese) in enumerate(zip(WEEKDAYS, "一二三四五六日", strict=True))
     for spelling in (english, english[:3], f"周{chinese}", f"星期{chinese}")
 }
-
-
-class _Section(Arguments):
-    @model_validator(mode="before")
-    @classmethod
-    def _know_every_key(cls, given: Any) -> Any:
-        """A key is the same in any letter case. An unknown one is refused, never ignored."""
-        if not isinstance(given, dict):
-            raise BadValue("must be a section with keys of its own", "须为一节，其下另有设置项")
-        known = {name_key(name): name for name in cls.model_fields}
-        for key in given:
-            if name_key(key) not in known:
-                raise cls._unknown(key)
-        return {known[name_key(key)]: value for key, value in given.items()}
-
-    @classmethod
-    def _unknown(cls, key: str) -> BadValue:
-        if cls is not ProjectSettings and key in ProjectSettings.model_fields:
-            return BadValue(
-                f"`{key}` must stand above the first [section]", f"`{key}` 须写在第一个 [节] 之前"
-            )
-        nearest = difflib.get_close_matches(key[:60], cls.model_fields) or cls.model_fields
-        return BadValue(
-            f"`{key[:60]}` is not a setting; use {', '.join(nearest)}",
-            f"`{key[:60]}` 不是设置项，可用 {', '.join(nearest)}",
-        )
 
 
 def _clock_time(given: Any) -> time:
@@ -93,22 +66,11 @@ def _weekday(given: Any) -> int:
     return number
 
 
-def _known_zone(name: str) -> str:
-    try:
-        ZoneInfo(name)
-    except (KeyError, ValueError, OSError):
-        raise BadValue(
-            'must be a name such as "Asia/Shanghai" or "UTC"',
-            '须为时区名，如 "Asia/Shanghai" 或 "UTC"',
-        ) from None
-    return name
-
-
 def _machine_zone() -> str:
     """A machine whose zone has no name, as with TZ=CST-8, gets the name of its offset."""
     try:
         with warnings.catch_warnings(action="ignore"):
-            return _known_zone(os.environ.get("TZ", "").lstrip(":") or str(tzlocal.get_localzone()))
+            return known_zone(os.environ.get("TZ", "").lstrip(":") or str(tzlocal.get_localzone()))
     except (KeyError, ValueError):
         return f"Etc/GMT{-round(localtime().tm_gmtoff / 3600):+}"
 
@@ -143,7 +105,7 @@ DeviceIds = Annotated[
 ]
 
 
-class Zone(_Section):
+class Zone(Section):
     """A metered zone: the SCADA devices that measure what enters it and what leaves it."""
 
     inflows: DeviceIds = Field(min_length=1)
@@ -159,28 +121,22 @@ class Zone(_Section):
         return self.night[1]
 
 
-_Texts = Annotated[
-    tuple[str, ...],
-    BeforeValidator(lambda given: [*map(str, given if isinstance(given, list) else [given])]),
-]
-
-
-class Export(_Section):
+class Export(Section):
     """How some files under scada/ are laid out, where they do not show it themselves."""
 
     files: str = Field("*", max_length=200)
-    time: _Texts = Field((), max_length=2)
-    time_zone: Annotated[str, AfterValidator(_known_zone)] | None = None
+    time: Texts = Field((), max_length=2)
+    time_zone: TimeZone | None = None
     date: Day | None = None
     tag: str | None = None
     device: str | None = None
     value: str | None = None
     quality: str | None = None
-    good: _Texts = ()
+    good: Texts = ()
     stated_units: bool = True
 
 
-class Limits(_Section):
+class Limits(Section):
     min_pressure_m: Metres = Field(20, ge=0, le=200)
     fire_pressure_m: Metres = Field(14, ge=0, le=200)
     max_headloss_m_per_km: Annotated[float, given_in("m/km")] = Field(10, gt=0)
@@ -189,17 +145,17 @@ class Limits(_Section):
     customer_snap_m: Metres = Field(500, gt=0)
 
 
-class _Display(_Section, DisplayUnits):
+class _Display(Section, DisplayUnits):
     _spelt = field_validator("pressure", "flow", "length", mode="before")(_unit_name)
 
 
-class ProjectSettings(_Section):
+class ProjectSettings(Section):
     name: str = Field("", max_length=200)
     model: str | None = None
     synthetic: bool = False
     crs: Annotated[str | None, BeforeValidator(_crs_name)] = None
     swap_xy: bool = False
-    time_zone: Annotated[str, AfterValidator(_known_zone)] = Field(default_factory=_machine_zone)
+    time_zone: TimeZone = Field(default_factory=_machine_zone)
     start_weekday: Annotated[int, BeforeValidator(_weekday)] = 0
     start_time: Annotated[time | None, BeforeValidator(_clock_time)] = None
     encoding: Annotated[str, AfterValidator(_known_encoding)] | None = None
@@ -209,6 +165,8 @@ class ProjectSettings(_Section):
     limits: Limits = Field(default_factory=Limits)
     zones: dict[str, Zone] = {}
     exports: tuple[Export, ...] = ()
+    feeds: dict[FeedName, Feed] = Field({}, max_length=MAX_FEEDS)
+    stale_after_minutes: Minutes | None = None
 
     @property
     def zone(self) -> tzinfo:
@@ -222,6 +180,9 @@ class ProjectSettings(_Section):
 
     def named(self, fallback: str) -> Self:
         return self if self.name else self.model_copy(update={"name": fallback})
+
+
+Section.top_level_keys.update(ProjectSettings.model_fields)
 
 
 def read_settings(path: Path) -> ProjectSettings:

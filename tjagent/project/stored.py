@@ -58,7 +58,7 @@ class StoredRun:
 
 @attrs.frozen
 class CitedRuns:
-    """The runs that a request names, fetched for its job, since a worker opens no database."""
+    """The runs that a request names, fetched for its job, since no worker can look them up."""
 
     _by_name: Mapping[str, StoredRun] = attrs.Factory(dict)
 

@@ -7,6 +7,7 @@ from pydantic import Field, StringConstraints, ValidationInfo, field_validator, 
 from tjagent.protocol.base import Json, Language, SessionId, Wire
 from tjagent.protocol.errors import BadValue
 from tjagent.protocol.events import Todo
+from tjagent.protocol.server.feeds import FeedLag
 
 PREFIX = "/api/v1/agent/chat/"
 MAX_MESSAGE_CHARS = 100_000
@@ -19,6 +20,7 @@ class Health(Wire):
     runtime: Json
     sandbox: Json
     store: Json
+    feeds: list[FeedLag] = Field([], description="A stale one does not make the service unready")
 
 
 class ModelInfo(Wire):

@@ -19,7 +19,7 @@ from tjagent.scada.strays import NO_VALUE
 # Loggers write such numbers for "no value", and their squares overflow.
 MAX_READING = 1e15
 
-_STATUS_WORDS = dict.fromkeys(
+STATUS_WORDS = dict.fromkeys(
     ("on", "open", "opened", "run", "running", "true", "yes", "开", "开启", "运行", "是"), 1.0
 ) | dict.fromkeys(
     ("off", "closed", "close", "stop", "stopped", "false", "no", "关", "关闭", "停", "停止", "否"),
@@ -104,8 +104,8 @@ class Cells:
         return values
 
     def _number(self, cell: str, device: Device, factor: float) -> float:
-        if device.quantity == "status" and name_key(cell) in _STATUS_WORDS:
-            return _STATUS_WORDS[name_key(cell)]
+        if device.quantity == "status" and name_key(cell) in STATUS_WORDS:
+            return STATUS_WORDS[name_key(cell)]
         scale = 1.0
         if (match := _WITH_UNIT.fullmatch(cell.strip())) and (own := device.factor_from(match[2])):
             cell, scale = match[1], own / factor

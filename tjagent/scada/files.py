@@ -27,13 +27,16 @@ from tjagent.scada.date_order import settle_order
 from tjagent.scada.devices import Device
 from tjagent.scada.flags import good_flags
 from tjagent.scada.headings import find_heading, is_data, read_columns
+from tjagent.scada.history.rows import READING
+from tjagent.scada.history.schema import Quality
 from tjagent.scada.layout import Block, Layout, Values
 from tjagent.scada.readings import DAY, Floats, Ints
 from tjagent.scada.settling import Origin
 from tjagent.scada.sheet_notes import SheetNotes
 from tjagent.scada.stations import Stations
 from tjagent.scada.strays import is_cut_short
-from tjagent.scada.times import NO_TIME, read_stamp, time_text
+from tjagent.scada.times import NO_TIME, Stamp, read_stamp, time_text
+from tjagent.scada.wall_clock import WallClock
 
 CELLS_AT_ONCE = 200_000
 SAMPLE_ROWS = range(20, 2000)  # From which the layout is found: as many as fit those cells.
@@ -47,7 +50,7 @@ _SUMMARY_WORDS = frozenset(
 
 @attrs.define
 class FileContents:
-    readings: dict[str, list[tuple[Ints, Floats]]] = attrs.Factory(dict)  # In the file's order.
+    readings: dict[str, list[np.ndarray]] = attrs.Factory(dict)  # READINGs, in the file's order.
     unknown_tags: list[str] = attrs.Factory(list)  # With the unit, where the file gives one.
     findings: list[Finding] = attrs.Factory(list)
     unreadable: int = 0  # Rows and cells that held something, and were skipped.
@@ -106,9 +109,9 @@ def _read_sheet(origin: Origin, stations: Stations, contents: FileContents) -> N
         )
 
     found = [reader.finish() for reader in readers if reader.row_count]
-    for id_, times, values in (piece for _, pieces in found for piece in pieces):
-        contents.readings.setdefault(id_, []).append((times, values))
-    ids = {id_ for _, pieces in found for id_, _, _ in pieces}
+    for id_, readings in (piece for _, pieces in found for piece in pieces.items()):
+        contents.readings.setdefault(id_, []).append(readings)
+    ids = {id_ for _, pieces in found for id_ in pieces}
     times = np.concatenate([times for times, _ in found])
     text = (
         f"{max(reader.row_count for reader in readers)} row(s) of {len(ids)} device(s), "
@@ -183,6 +186,7 @@ class _BlockReader:
     row_count: int = 0
     _stamps: list[Ints] = attrs.Factory(list)
     _lines: list[Ints] = attrs.Factory(list)
+    _instants: dict[int, Stamp] = attrs.Factory(dict)  # By row, where only its zone tells which.
     _pieces: list[_Piece] = attrs.Factory(list)
     _flags: dict[str, int] = attrs.Factory(dict)
     _devices: dict[tuple[str, str], Device | None] = attrs.Factory(dict)
@@ -213,24 +217,41 @@ class _BlockReader:
             flags = None if flagged is None else self._places([columns[flagged][r] for r in rows])
             self._pieces.append(_Piece(device, rows + self.row_count, values[present], flags))
         self._stamps.append(stamps[timed])
+        timed_texts = list(itertools.compress(texts, timed))
+        for at in np.flatnonzero(WallClock.of(zone).shows_twice(stamps[timed]).any(axis=1)):
+            instant = read_stamp(timed_texts[at], zone, block.times.written_in, as_utc=True)
+            self._instants[self.row_count + int(at)] = instant
         self._lines.append(lines)
         self.row_count += len(chunk)
         self._notes.rows_read += len(chunk)
 
-    def finish(self) -> tuple[Ints, list[tuple[str, Ints, Floats]]]:
+    def finish(self) -> tuple[Ints, dict[str, np.ndarray]]:
         """Each row's time, and the readings by device. Raises BadFile."""
         stamps, lines = np.concatenate(self._stamps), np.concatenate(self._lines)
         order = self._origin.settings.date_order
         times, assumed = settle_order(self._origin.sheet.name, stamps, lines, order)
         if assumed:
             self._notes.add(assumed.kind, assumed.text, assumed.line)
-        is_good, pieces = self._good_flags(), []
-        for piece in self._pieces:
-            kept = slice(None) if piece.flags is None else is_good[piece.flags]
-            pieces.append((piece.device.id, times[piece.rows[kept]], piece.values[kept]))
+        clock, stated = WallClock.of(self._origin.settings.zone), np.full(len(times), NO_TIME)
+        for row, instants in self._instants.items():
+            stated[row] = instants[np.argmax(stamps[row] == times[row])]
+        qualities = np.where(self._good_flags(), Quality.GOOD, Quality.FLAGGED)
+        pieces, readings = collections.defaultdict(list), {}
+        while self._pieces:
+            piece = self._pieces.pop()
+            pieces[piece.device.id].append(piece)
+        for id_ in reversed(list(pieces)):
+            own = pieces.pop(id_)[::-1]
+            rows = np.concatenate([piece.rows for piece in own])
+            found = readings[id_] = np.zeros(len(rows), READING)
+            found["time"] = np.where(stated[rows] > 0, stated[rows], clock.instants(times[rows]))
+            found["value"] = np.concatenate([piece.values for piece in own])
+            found["quality"] = np.concatenate(
+                [np.zeros(len(p.rows)) if p.flags is None else qualities[p.flags] for p in own]
+            )
         if not (times % DAY).any():
-            self._require_one_a_day(pieces)
-        return times, pieces
+            self._require_one_a_day(readings)
+        return times, readings
 
     def _pass_over(self, record: Record, stamp: str) -> None:
         line, cells = record
@@ -265,7 +286,7 @@ class _BlockReader:
                     stated = tidy(unit).strip("-/") or beside or values.column.unit
                     cells = columns[values.column.at]
                     own = [cells[row] for row in rows] if rows else cells
-                    yield device, stated, values.flags and values.flags.at, places, own
+                    yield device, stated, values.flags.at if values.flags else None, places, own
 
     def _device(self, values: Values, tag: str, measure: str, unit: str) -> Device | None:
         key = tag or values.station, split_unit(measure)[0] or values.measure
@@ -292,10 +313,11 @@ class _BlockReader:
             self._notes.add("skipped", f"Readings set aside: {', '.join(sorted(bad)[:10])}.")
         return np.array([flag in good for flag in self._flags])
 
-    def _require_one_a_day(self, pieces: list[tuple[str, Ints, Floats]]) -> None:
+    def _require_one_a_day(self, readings: dict[str, np.ndarray]) -> None:
         """One day that comes twice is a correction. If all do, there is a column of times."""
-        for id_, times, values in pieces:
-            if len(set(zip(times, values, strict=True))) > max(2, 2 * len(set(times)) - 1):
+        for id_, own in readings.items():
+            good = own[own["quality"] == Quality.GOOD]
+            if len(np.unique(good)) > max(2, 2 * len(set(good["time"])) - 1):
                 raise self._origin.unsettled(
                     f"{id_} has several readings a day, and no column with their times was found.",
                     f"{id_} 每天有多个读数，但未找到时刻所在的列。",

@@ -113,7 +113,11 @@ def _is_named_over_its_times(header: list[str], first: list[Record], stations: S
 def _spread(row: list[str], width: int) -> list[str]:
     """A merged cell is saved as its first, and empty ones after it."""
     filled = (row + [""] * width)[:width]
-    return list(itertools.accumulate(filled, lambda last, cell: cell or last))
+    return list(itertools.accumulate(filled, _unless_given))
+
+
+def _unless_given(last: str, cell: str) -> str:
+    return cell or last
 
 
 def _measure(heading: str) -> str:

@@ -8,10 +8,15 @@ from datetime import datetime
 import attrs
 import numpy as np
 
+from tjagent.hydraulics.notes import Notes
+from tjagent.project.files import digest_of
 from tjagent.project.snapshot import Snapshot
 from tjagent.project.tables import Finding
 from tjagent.protocol.errors import Invalid, Refusal, joined
+from tjagent.scada.connectors import Brief
 from tjagent.scada.devices import Device, draft_devices, read_devices
+from tjagent.scada.history.home import ledger_of
+from tjagent.scada.readings import DAY
 from tjagent.scada.store import Store, open_store
 from tjagent.scada.times import moment, parse_span, time_text
 from tjagent.scada.zones import zone_terms
@@ -31,14 +36,14 @@ def coverage(snapshot: Snapshot) -> Coverage:
     store = open_store(snapshot)
     period = store.period(store.devices)
     start, end = map(time_text, period) if period else (None, None)
-    return Coverage(len(store.devices), start, end, store.warnings)
+    return Coverage(len(store.devices), start, end, store.warnings_about(store.devices))
 
 
 def devices(snapshot: Snapshot) -> list[Device]:
     return list(read_devices(snapshot).devices)
 
 
-def tank_levels(snapshot: Snapshot, time: str) -> tuple[datetime, dict[str, float]]:
+def tank_levels(snapshot: Snapshot, time: str, notes: Notes) -> tuple[datetime, dict[str, float]]:
     """The cleaned level of each tank that has one at that time, or `latest`. Raises Refusal."""
     store, network = open_store(snapshot), snapshot.model.network
     tanks = {network.nodes[at].id for at in network.group("tanks")}
@@ -53,8 +58,8 @@ def tank_levels(snapshot: Snapshot, time: str) -> tuple[datetime, dict[str, floa
         if time == "latest"
         else parse_span(time, snapshot.settings.zone, "time", period[1])[0]
     )
-    levels = {}
-    for series in (store.series(id_, cleaned=True) for id_ in ids):
+    levels, around = {}, (seconds - 2 * DAY, seconds + 2 * DAY)
+    for series in (store.series(id_, *around, cleaned=True) for id_ in ids):
         if not np.isnan(level := series.at(np.array([seconds]))[0]):
             levels[series.element] = float(level)
     if not levels:
@@ -63,7 +68,24 @@ def tank_levels(snapshot: Snapshot, time: str) -> tuple[datetime, dict[str, floa
             f"{time_text(seconds)} 没有水池液位读数。",
         )
         raise Invalid(*joined(text, store.describe_period(ids)), "no_scada")
+    notes.warnings += store.stale_feeds(ids, notes.language)
     return moment(seconds), levels
+
+
+def brief(snapshot: Snapshot, name: str) -> Brief[object]:
+    """What the connector of that feed needs to know. Raises Refusal."""
+    settings, ledger = snapshot.settings, ledger_of(snapshot)
+    if not (name in settings.feeds and (ids := [device.id for device in devices(snapshot)])):
+        raise Invalid("devices.csv lists no device.", "devices.csv 中没有设备。", "no_scada")
+    feed, tallies = settings.feeds[name], ledger.tallies()
+    if unknown := sorted(feed.tags.keys() - ids):
+        raise Invalid(
+            f"`tags` names {unknown[0]!r}, which is not in devices.csv.",
+            f"`tags` 中的 {unknown[0]!r} 不在 devices.csv 中。",
+        )
+    newest = {id_: tally.newest for id_, tally in tallies.items() if tally.newest}
+    session = f"tjagent{digest_of(f'{ledger.key()} {name}'.encode())[:16]}"
+    return Brief(feed, settings.time_zone, feed.devices_by_name(ids), newest, session)
 
 
 def check(snapshot: Snapshot) -> list[Finding]:
@@ -72,22 +94,31 @@ def check(snapshot: Snapshot) -> list[Finding]:
     if store.period(store.devices):
         findings += _check_readings(snapshot, store)
     has_fault = any(finding.kind == "error" for finding in read_devices(snapshot).findings)
-    if store.manifest.unknown_tags and not store.devices and not has_fault:
-        findings.append(_draft(snapshot, store.manifest.unknown_tags))
+    if store.unknown_tags and not store.devices and not has_fault:
+        findings.append(_draft(snapshot, store.unknown_tags))
     return findings
 
 
 def _check_readings(snapshot: Snapshot, store: Store) -> list[Finding]:
-    manifest = store.manifest
+    counted = store.count_faults()
     text = (
-        f"{store.describe_period(store.devices)[0]} Cleaning marked {manifest.gaps} gaps, "
-        f"{manifest.spikes} spikes and {manifest.frozen} frozen readings."
+        f"{store.describe_period(store.devices)[0]} Cleaning marked {counted.gaps} gaps, "
+        f"{counted.spikes} spikes and {counted.frozen} frozen readings."
     )
     findings = [Finding("read", "scada", text)]
-    if silent := [id_ for id_ in store.devices if not len(store.series(id_))]:
+    if silent := [id_ for id_ in store.devices if id_ not in store.tallies]:
         findings.append(
-            Finding("skipped", "scada", f"No file has readings of {', '.join(silent)}.")
+            Finding("skipped", "scada", f"There are no readings of {', '.join(silent)}.")
         )
+    findings += [Finding("assumed", "scada", text) for text in store.stale_feeds(store.devices)]
+    for id_, breaks in store.breaks.items():
+        if len(breaks):
+            text = (
+                f"The index of {id_} broke off {len(breaks)} time(s), first after "
+                f"{store.time_text(breaks[0])}, as when a meter is changed. Those steps have no "
+                "flow."
+            )
+            findings.append(Finding("assumed", "scada", text))
     for name, zone in snapshot.settings.zones.items():
         try:
             zone_terms(store, zone)

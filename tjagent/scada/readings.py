@@ -27,7 +27,7 @@ STEP_NEIGHBOURS = 15
 
 @attrs.frozen(eq=False)
 class Series:
-    """Values at rising times, which are seconds since 1970 on the local clock."""
+    """Values at rising times, which are seconds since 1970: in UTC, or on the local clock."""
 
     id: str
     element: str
@@ -49,7 +49,7 @@ class Series:
     def between(self, start: int, end: int) -> Self:
         return self.select(self.span(start, end))
 
-    def select(self, which: slice | Flags) -> Self:
+    def select(self, which: slice | Flags | Ints) -> Self:
         times, lasting = self.times[which], None if self.lasting is None else self.lasting[which]
         return attrs.evolve(self, times=times, values=self.values[which], lasting=lasting)
 

@@ -1,74 +1,118 @@
-"""A project's imported readings. A window costs a binary search, however many rows there are."""
+"""A project's readings, as the analyses use them. A window costs what it holds."""
 
-import contextlib
-import fcntl
+import collections
 import functools
-import shutil
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import os
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import attrs
 import numpy as np
 
 from tjagent.hydraulics.notes import some_of
-from tjagent.hydraulics.progress import Later
+from tjagent.project.settings import ProjectSettings
 from tjagent.project.snapshot import Snapshot
 from tjagent.project.tables import Finding
-from tjagent.protocol.base import Text
+from tjagent.protocol.base import Language, Text
 from tjagent.protocol.errors import Invalid, joined
 from tjagent.protocol.server.scada import Cleaning, CleaningRules
+from tjagent.scada import cleaning
 from tjagent.scada.devices import Device, Tags, read_devices
-from tjagent.scada.importing import (
-    COLUMNS,
-    LASTING,
-    Manifest,
-    digest,
-    import_part,
-    list_sources,
-    merge_parts,
-)
-from tjagent.scada.readings import Series
+from tjagent.scada.history.columns import Columns
+from tjagent.scada.history.home import ledger_of
+from tjagent.scada.history.lag import lags, staleness
+from tjagent.scada.history.ledger import Ledger, Tally
+from tjagent.scada.importing import Manifest, import_files
+from tjagent.scada.readings import HOUR, Ints, Series, find_gaps
+from tjagent.scada.strays import steady_end
 from tjagent.scada.times import time_text
+from tjagent.scada.totalisers import flows_of
+from tjagent.scada.wall_clock import WallClock
 
 MAX_WARNINGS = 5
 
 
 @attrs.frozen(eq=False, slots=False)
 class Store:
+    """The history as of one moment. It holds good until this process opens the next.
+
+    `whole` and `window` are at instants. `series` and every period are on the project's clock.
+    """
+
     devices: Mapping[str, Device]
     findings: tuple[Finding, ...]
-    manifest: Manifest
+    files: Sequence[Manifest]
     rules: CleaningRules
-    _columns: Mapping[str, np.ndarray]
+    tallies: Mapping[str, Tally]  # Of the devices that have a reading.
+    _settings: ProjectSettings
+    _ledger: Ledger
+    _cache: Path
+    _loaded: dict[str, Series] = attrs.Factory(dict)
+    breaks: dict[str, Ints] = attrs.Factory(dict)  # Of the totalisers that have been loaded.
 
-    def series(self, device_id: str, *, cleaned: bool = False) -> Series:
-        """All of a device's readings, still on disk. Cleaned values are NaN where frozen."""
-        device = self.devices[device_id]
-        values = self.column("cleaned" if cleaned else "values", device_id)
-        times = self.column("times", device_id)
-        first = self.manifest.lasting_from.get(device_id)
-        lasting = None if first is None else self._columns[LASTING][first : first + len(times)]
-        return Series(
-            device.id, device.element, device.quantity, device.unit, times, values, lasting
-        )
+    @property
+    def clock(self) -> WallClock:
+        return WallClock.of(self._settings.zone)
 
-    def column(self, name: str, device_id: str) -> np.ndarray:
-        return self._columns[name][slice(*self.manifest.spans[device_id])]
+    def whole(self, device_id: str) -> Series:
+        """All of a device's readings, still on disk."""
+        if device_id not in self._loaded:
+            device, tally = self.devices[device_id], self.tallies.get(device_id)
+            columns = _columns(self._ledger, self._cache, tally.number if tally else 0)
+            if tally:
+                columns.catch_up(tally)
+            what = device.id, device.element, device.quantity, device.unit
+            series = Series(*what, columns.times, columns.values)
+            if device.is_totaliser:
+                size = device.factor_from(device.file_unit) or 1
+                series, self.breaks[device_id] = flows_of(series, size)
+            self._loaded[device_id] = series
+        return self._loaded[device_id]
+
+    def window(self, device_id: str, first: int, last: int, *, cleaned: bool = False) -> Series:
+        """Cleaned values are NaN where they are frozen."""
+        whole = self.whole(device_id)
+        series = whole.select(rows := whole.span(first, last))
+        if cleaned:
+            return attrs.evolve(series, values=cleaning.cleaned(whole, rows, self.rules)[0])
+        return series
+
+    def series(self, device_id: str, start: int, end: int, *, cleaned: bool = False) -> Series:
+        """For methods that go by the time of day. Of an hour that came twice it has the second."""
+        series = self.window(device_id, *self.clock.span(start, end), cleaned=cleaned)
+        is_first_pass = self.clock.is_shown_again(series.times)
+        series = attrs.evolve(series, times=self.clock.shows(series.times))
+        if is_first_pass.any():
+            series = series.select(np.lexsort((~is_first_pass, series.times)))
+            return series.select(np.diff(series.times, append=0) != 0)
+        return series
+
+    def time_text(self, instant: int) -> str:
+        return time_text(self.clock.shows_at(instant))
 
     def period(self, device_ids: Iterable[str]) -> tuple[int, int] | None:
         """From these devices' first reading to their last that is not a lone one."""
-        times = {id_: column for id_ in device_ids if len(column := self.column("times", id_))}
-        if not times:
+        if not (read := [series for series in map(self.whole, device_ids) if len(series)]):
             return None
-        # A totaliser's last flow lasts until its last reading.
-        counted = [self.series(id_) for id_ in times if id_ in self.manifest.lasting_from]
-        ends = [self.manifest.steady_ends.get(id_, own[-1]) for id_, own in times.items()]
-        ends += [
-            one.times[-1] + one.lasting[-1]
-            for one in counted
-            if one.lasting is not None and one.id not in self.manifest.steady_ends
-        ]
-        return int(min(own[0] for own in times.values())), int(max(ends))
+        first, last = min(series.times[0] for series in read), max(map(self._steady_end, read))
+        return self.clock.shows_at(first), self.clock.shows_at(last)
+
+    def _steady_end(self, series: Series) -> int:
+        end = self._lone.get(series.id)
+        if end is None:  # A totaliser's last flow lasts until its last reading.
+            return int(series.times[-1] + (0 if series.lasting is None else series.lasting[-1]))
+        return end
+
+    @functools.cached_property
+    def _lone(self) -> dict[str, int]:
+        """The devices whose newest reading stands alone, each with the last that does not."""
+        late = {i: t for i, t in self.tallies.items() if (t.newest or 0) <= t.arrived - HOUR}
+        ends = {
+            id_: (steady_end(times, tally.arrived), times[-1])
+            for id_, tally in late.items()
+            if len(times := self.whole(id_).times)
+        }
+        return {id_: steady for id_, (steady, last) in ends.items() if steady < last}
 
     def require_period(self, device_ids: Iterable[str]) -> tuple[int, int]:
         """Raises Refusal, with the cause, if these devices have no reading at all."""
@@ -77,7 +121,7 @@ class Store:
             return period
         advice = "`tjagent check` shows what was read.", "`tjagent check` 可显示读取了哪些内容。"
         cause: Sequence[Text | str] = self.warnings or [advice]
-        names = ", ".join(device_ids) if self.period(self.devices) else ""
+        names = ", ".join(device_ids) if self.tallies else ""
         whose = f" of {names}" if names else " in this project"
         raise Invalid(
             *joined(
@@ -89,7 +133,8 @@ class Store:
 
     def resolve(self, names: Iterable[str]) -> list[str]:
         """The ids meant: a device's, or an element's that has one device. Raises Refusal."""
-        self.require_period(self.devices)
+        if not self.tallies:
+            self.require_period(self.devices)
         return list(dict.fromkeys(map(self._resolve, names)))
 
     def describe_period(self, device_ids: Iterable[str]) -> Text:
@@ -98,6 +143,33 @@ class Store:
         first, last = map(time_text, period)
         return f"The readings run from {first} to {last}.", f"读数时段为 {first} 至 {last}。"
 
+    def warnings_about(self, device_ids: Iterable[str], language: Language = "en") -> list[str]:
+        return self.stale_feeds(device_ids, language) + self.warnings
+
+    def stale_feeds(self, device_ids: Iterable[str], language: Language = "en") -> list[str]:
+        """A sentence for each that these devices' readings come from."""
+        feeds = {self.tallies[id_].feed for id_ in device_ids if id_ in self.tallies}
+        found = lags((t for t in self.tallies.values() if t.feed in feeds), self._settings)
+        return [staleness(feed)[language == "zh"] for feed in found if feed.stale]
+
+    @property
+    def unknown_tags(self) -> list[str]:
+        return list(dict.fromkeys(tag for file in self.files for tag in file.unknown_tags))
+
+    def count_faults(self) -> Cleaning:
+        """Goes through the whole history."""
+        counts = collections.Counter[str]()
+        for series in map(self.whole, self.devices):
+            marks = cleaning.cleaned(series, slice(0, len(series)), self.rules)[1]
+            counts.update(
+                readings=len(series),
+                spikes=int(np.sum(marks == cleaning.SPIKE)),
+                frozen=int(np.sum(marks == cleaning.FROZEN)),
+                gaps=len(find_gaps(series.times)),
+            )
+        fields = {name: counts[name] for name in ("readings", "spikes", "frozen", "gaps")}
+        return Cleaning(rules=self.rules, **fields)
+
     @functools.cached_property
     def warnings(self) -> list[str]:
         """What is missing from every answer because a file or a row could not be read."""
@@ -105,18 +177,18 @@ class Store:
         warnings = errors[:MAX_WARNINGS]
         if len(errors) > MAX_WARNINGS:
             warnings.append(f"`tjagent check` lists {len(errors) - MAX_WARNINGS} more faults.")
-        if self.manifest.unknown_tags and not self.devices and not errors:
+        if self.unknown_tags and not self.devices and not errors:
             warnings.append("No device is listed in devices.csv. `tjagent check` drafts the list.")
-        warnings += self.manifest.strays[-MAX_WARNINGS:]
-        if lone := list(self.manifest.steady_ends):
-            last = time_text(self.column("times", lone[0])[-1])
+        warnings += [text for file in self.files for text in file.strays][-MAX_WARNINGS:]
+        if lone := list(self._lone):
+            last = self.time_text(self.whole(lone[0]).times[-1])
             warnings.append(
                 f"The newest reading of {some_of(lone)} ({last}) stands alone, long after the "
                 "others. It is not taken for the present."
             )
-        if self.manifest.unreadable:
+        if unreadable := sum(file.unreadable for file in self.files):
             warnings.append(
-                f"SCADA rows or cells that could not be read: {self.manifest.unreadable}. "
+                f"SCADA rows or cells that could not be read: {unreadable}. "
                 "`tjagent check` lists them."
             )
         return warnings
@@ -146,81 +218,48 @@ class Store:
 
 
 def open_store(snapshot: Snapshot) -> Store:
-    """Imports what is new or changed first."""
-    saved = _rules_file(snapshot)
+    """Imports the files that are new or changed first."""
+    saved, ledger = _rules_file(snapshot), ledger_of(snapshot)
     rules = CleaningRules.model_validate_json(saved.read_bytes() if saved.exists() else "{}")
-    return _open(snapshot, snapshot.stamp, rules)
+    return _open(snapshot, snapshot.stamp, rules, *ledger.edition())
 
 
 def clean_again(snapshot: Snapshot, rules: CleaningRules) -> Cleaning:
-    manifest = _open(snapshot, snapshot.stamp, rules).manifest
-    with _alone(snapshot):
-        unfinished = _rules_file(snapshot).with_suffix(".tmp")
-        unfinished.write_text(rules.model_dump_json())
-        unfinished.rename(_rules_file(snapshot))
-    return Cleaning(
-        rules=rules,
-        readings=sum(stop - start for start, stop in manifest.spans.values()),
-        spikes=manifest.spikes,
-        frozen=manifest.frozen,
-        gaps=manifest.gaps,
-    )
+    counted = attrs.evolve(open_store(snapshot), rules=rules).count_faults()
+    unfinished = _rules_file(snapshot).with_suffix(f".{os.getpid()}")
+    unfinished.write_text(rules.model_dump_json())
+    unfinished.rename(_rules_file(snapshot))
+    return counted
+
+
+@functools.lru_cache(1)
+def _open(
+    snapshot: Snapshot, stamp: str, rules: CleaningRules, edition: int, withdrawals: int
+) -> Store:
+    table, ledger = read_devices(snapshot), ledger_of(snapshot)
+    files, devices = _imported(snapshot, stamp, withdrawals), {d.id: d for d in table.devices}
+    tallies = {i: t for i, t in ledger.tallies().items() if i in devices and t.newest is not None}
+    findings = (*table.findings, *(finding for file in files for finding in file.findings))
+    settings, cache = snapshot.settings, snapshot.cache
+    return Store(devices, findings, files, rules, tallies, settings, ledger, cache)
 
 
 @functools.lru_cache(8)
-def _open(snapshot: Snapshot, stamp: str, rules: CleaningRules) -> Store:
-    table = read_devices(snapshot)
-    root = snapshot.cache / "scada"
-    parts = root / "parts"
-    parts.mkdir(parents=True, exist_ok=True)
-    with _alone(snapshot):
-        sources = list_sources(snapshot, table.devices)
-        keys = [source.key for source in sources]
-        merged = root / digest(keys, table.devices, rules)
-        if not merged.exists():
-            for source in sources:
-                import_part(source, parts, table.devices, snapshot)
-            unfinished = root / "unfinished"
-            unfinished.mkdir(exist_ok=True)
-            merge_parts(sources, parts, unfinished, table.devices, rules)
-            unfinished.rename(merged)
-            _remove_outdated(root, keep={merged.name, parts.name, *keys})
-        manifest = Manifest.model_validate_json((merged / "manifest.json").read_bytes())
-        columns = {name: _mapped(merged / name, dtype) for name, dtype in COLUMNS.items()}
-        columns[LASTING] = _mapped(merged / LASTING, np.int64)
-    devices = {device.id: device for device in table.devices}
-    return Store(devices, (*table.findings, *manifest.findings), manifest, rules, columns)
+def _imported(snapshot: Snapshot, stamp: str, withdrawals: int) -> list[Manifest]:
+    return import_files(snapshot, read_devices(snapshot).devices, ledger_of(snapshot))
 
 
-def _mapped(path: Path, dtype: type) -> np.ndarray:
-    return np.asarray(np.memmap(path, dtype, "r")) if path.stat().st_size else np.empty(0, dtype)
+def _columns(ledger: Ledger, cache: Path, device: int) -> Columns:
+    kept = _columns_of_project(ledger)
+    if device not in kept:
+        kept[device] = Columns(ledger, cache / "columns" / str(device))
+    return kept[device]
 
 
-def _remove_outdated(root: Path, keep: set[str]) -> None:
-    """A worker that has mapped the old columns keeps them until it lets go."""
-    for folder in root.iterdir():
-        if folder.name not in keep:
-            shutil.rmtree(folder)
-    for part in (root / "parts").iterdir():
-        if part.stem not in keep:
-            part.unlink()
+@functools.lru_cache(4)
+def _columns_of_project(ledger: Ledger) -> dict[int, Columns]:
+    return {}
 
 
 def _rules_file(snapshot: Snapshot) -> Path:
     return snapshot.cache / "scada-cleaning.json"
-
-
-@contextlib.contextmanager
-def _alone(snapshot: Snapshot) -> Iterator[None]:
-    """One worker imports. The others do not wait for it, or one file could hold them all.
-
-    The kernel frees the lock of one that is killed.
-    """
-    with (snapshot.cache / "scada.lock").open("w") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise Later(
-                "Waiting for the SCADA files to be imported", "正在等待 SCADA 文件导入"
-            ) from None
-        yield

@@ -8,45 +8,47 @@ import numpy as np
 
 from tjagent.hydraulics.notes import some_of
 from tjagent.scada.devices import Device
+from tjagent.scada.history.schema import Quality
 from tjagent.scada.readings import HOUR, MIN_READINGS, Flags, Floats, Ints
 from tjagent.scada.times import time_text
+from tjagent.scada.wall_clock import WallClock
 
 CLOCK_ERROR = 15 * 60
 # What loggers write for "no value".
 NO_VALUE = (-999, -999.9, -999.99, -9999, -9999.9, -9999.99, -99999, -999999, -32767, -32768)
 # In metres. Water boils 10 m below the air's pressure, and no main is built for 150 bar.
 _POSSIBLE = {"pressure": (-15, 1500), "level": (-15, 6000), "head": (-500, 6000)}
+_CAUSES = {
+    Quality.FROM_THE_FUTURE: "dated after their arrival; check the source's clock and time_zone",
+    Quality.OUT_OF_RANGE: "far outside the device's range, or a logger's mark for no value",
+}
 _MARGIN = 0.1  # Of a device's own range.
 _LONE_READINGS, _LONE_STEPS, _LONE_SECONDS = 2, 12, 6 * HOUR
 
 
 @attrs.define
 class Strays:
-    """Takes out of one file the readings that cannot be right, and says which they were."""
+    """Marks the readings of one delivery that cannot be right, and says which they were."""
 
     _arrival: int
-    _found: dict[str, list[tuple[str, Ints]]] = attrs.Factory(dict)
+    _clock: WallClock
+    _found: dict[Quality, list[tuple[str, Ints]]] = attrs.Factory(dict)
 
-    def without(self, device: Device, times: Ints, values: Floats) -> tuple[Ints, Floats]:
-        causes = {
-            "dated after the file arrived; check its clock and time_zone": (
-                times > self._arrival + CLOCK_ERROR
-            ),
-            "far outside the device's range, or a logger's mark for no value": (
-                _is_impossible(device, values)
-            ),
-        }
-        for cause, stray in causes.items():
-            if stray.any():
-                self._found.setdefault(cause, []).append((device.id, times[stray]))
-        kept = ~np.any(list(causes.values()), axis=0)
-        return times[kept], values[kept]
+    def judged(self, device: Device, readings: np.ndarray) -> np.ndarray:
+        for quality, is_stray in (
+            (Quality.FROM_THE_FUTURE, readings["time"] > self._arrival + CLOCK_ERROR),
+            (Quality.OUT_OF_RANGE, _is_impossible(device, readings["value"])),
+        ):
+            if (stray := is_stray & (readings["quality"] == Quality.GOOD)).any():
+                self._found.setdefault(quality, []).append((device.id, readings["time"][stray]))
+                readings["quality"][stray] = quality
+        return readings
 
     def reports(self) -> Iterator[str]:
-        for cause, found in self._found.items():
-            ids = some_of(list(dict.fromkeys(id_ for id_, _ in found)))
+        for quality, found in self._found.items():
+            ids = some_of([id_ for id_, _ in found])
             times = np.concatenate([times for _, times in found])
-            first = time_text(times.min())
+            first, cause = time_text(self._clock.shows_at(times.min())), _CAUSES[quality]
             yield f"Set aside {len(times)} reading(s) of {ids}, the first at {first}: {cause}."
 
 

@@ -80,7 +80,7 @@ def find_times(origin: Origin, columns: Sequence[Column]) -> list[Times]:
         for at in dated:
             clock = min(clocks, key=lambda other: abs(other - at - 0.1), default=None)
             is_pair = kinds[at] == "date" and clock is not None
-            own = (columns[at], columns[clock or 0]) if is_pair else (columns[at],)
+            own = tuple(columns[each] for each in ([at, clock or 0] if is_pair else [at]))
             if found and all(between in kinds for between in range(found[-1][0].at, at)):
                 own = max(found.pop(), own, key=lambda each: likelihood(each, kinds))
             found.append(own)
@@ -166,10 +166,10 @@ def _day(origin: Origin) -> str:
     days: set[int] = set()
     for texts in origin.labels:
         stamps = (read_stamp(d.replace(" ", ""), UTC) for t in texts for d in _DAY.findall(t))
-        order = {"day-first": slice(1), "month-first": slice(1, 2)}.get(
-            origin.settings.date_order or "", slice(2)
+        orders = {"day-first": [0], "month-first": [1]}.get(
+            origin.settings.date_order or "", [0, 1]
         )
-        named = {day for stamp in stamps for day in stamp[order] if day != NO_TIME}
+        named = {stamp[order] for stamp in stamps for order in orders} - {NO_TIME}
         days = days & named or days or named
         if len(days) == 1:
             return str(moment(days.pop()).date())

@@ -1,6 +1,6 @@
 """Dates and times as files and requests write them.
 
-Inside, a time is the whole seconds since 1970 on the project's wall clock.
+Here a time is the whole seconds since 1970 on the project's wall clock. An instant is a Unix time.
 """
 
 import calendar
@@ -53,21 +53,25 @@ def time_text(seconds: int) -> str:
     return moment(seconds).isoformat(" ")
 
 
-def read_stamp(cell: str, zone: tzinfo, written_in: tzinfo | None = None) -> Stamp:
+def read_stamp(
+    cell: str, zone: tzinfo, written_in: tzinfo | None = None, *, as_utc: bool = False
+) -> Stamp:
     """The time in each of DATE_ORDERS, or NO_TIME where the cell cannot be read that way.
 
     One that names no zone itself is `written_in` that zone, and by default in the project's.
+    With `as_utc` it is an instant, and one that is in no named zone cannot be read.
     """
+    target = None if as_utc else zone
     text = " ".join(unicodedata.normalize("NFKC", cell).lower().split())
     if compact := _COMPACT.fullmatch(text):
         text = "{}-{}-{} {}:{}:{}{}".format(*compact.groups("00"))
     if match := _STAMP.fullmatch(text):
-        return _read_parts(match, zone, written_in)
+        return _read_parts(match, zone, written_in, target)
     if re.fullmatch(r"[2-7]\d{4}([.,]\d+)?", text):
         seconds = round((float(text.replace(",", ".")) - _EXCEL_DAYS_TO_EPOCH) * DAY)
-        seconds = _moved(seconds, written_in, zone)
+        seconds = _moved(seconds, written_in, target)
     elif re.fullmatch(r"1\d{9}(\d{3}|\.\d+)?", text):
-        seconds = on_wall_clock(int(text[:10]), zone)
+        seconds = _moved(int(text[:10]), UTC, target)
     else:
         return _UNREADABLE
     return seconds, seconds, seconds
@@ -134,7 +138,9 @@ def is_real_gap(gap: Gap, zone: tzinfo) -> bool:
     return any(_moved(seconds, zone, zone) == seconds for seconds in (gap.start, gap.end))
 
 
-def _read_parts(match: re.Match[str], zone: tzinfo, written_in: tzinfo | None) -> Stamp:
+def _read_parts(
+    match: re.Match[str], zone: tzinfo, written_in: tzinfo | None, target: tzinfo | None
+) -> Stamp:
     hour, minute = int(match["hour"] or 0), int(match["minute"] or 0)
     second = round(float((match["second"] or "0").replace(",", ".")))
     if (half := match["half"] or match["noon"]) and hour <= 12:
@@ -147,7 +153,7 @@ def _read_parts(match: re.Match[str], zone: tzinfo, written_in: tzinfo | None) -
             return _UNREADABLE
         clock, written_in = clock - ahead, UTC
     first, second, third = (
-        day if day == NO_TIME else _moved(day + clock, written_in, zone)
+        day if day == NO_TIME else _moved(day + clock, written_in, target)
         for day in _read_date(*match.group("a", "mark", "b", "c"))
     )
     return first, second, third
@@ -177,12 +183,9 @@ def _midnight(year: str, month: str, day: str) -> int:
     return NO_TIME
 
 
-def _moved(seconds: int, source: tzinfo | None, zone: tzinfo) -> int:
+def _moved(seconds: int, source: tzinfo | None, target: tzinfo | None) -> int:
+    """To an instant if there is no `target`."""
     if source is None:
-        return seconds
-    return on_wall_clock(round(moment(seconds).replace(tzinfo=source).timestamp()), zone)
-
-
-def on_wall_clock(unix_seconds: int, zone: tzinfo) -> int:
-    local = datetime.fromtimestamp(unix_seconds, zone)
-    return round(local.replace(tzinfo=UTC).timestamp())
+        return seconds if target else NO_TIME
+    instant = round(moment(seconds).replace(tzinfo=source).timestamp())
+    return round(datetime.fromtimestamp(instant, target or UTC).replace(tzinfo=UTC).timestamp())

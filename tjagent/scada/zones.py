@@ -7,7 +7,7 @@ from tjagent.project.settings import Zone
 from tjagent.project.snapshot import Snapshot
 from tjagent.protocol.errors import Invalid
 from tjagent.scada.anomalies.zones import includes_filling, tanks_inside
-from tjagent.scada.readings import Series
+from tjagent.scada.readings import DAY, Series
 from tjagent.scada.storage import filling
 from tjagent.scada.store import Store
 
@@ -37,10 +37,11 @@ class Storage:
     def fillings(
         self, snapshot: Snapshot, store: Store, inflow: Series, *, cleaned: bool
     ) -> dict[str, Series]:
-        """By tank: in L/s, from each of the inflow's times to the next."""
+        """By tank: in L/s, from each of the inflow's instants to the next."""
+        around = int(inflow.times[0]) - 2 * DAY, int(inflow.times[-1]) + 2 * DAY
         return {
             snapshot.model.network.nodes[tank].id: filling(
-                snapshot.model, tank, store.series(id_, cleaned=cleaned), inflow
+                snapshot.model, tank, store.window(id_, *around, cleaned=cleaned), inflow
             )
             for tank, id_ in self.levels.items()
         }

@@ -1,16 +1,20 @@
 """What a handler is, and what it is given."""
 
 from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
+from contextlib import suppress
 from typing import Any
 
 import attrs
 import trio
 
-from tjagent.protocol.errors import missing_scope
+from tjagent.protocol.errors import Refusal, missing_scope
 from tjagent.protocol.server.auth import AccessToken
+from tjagent.protocol.server.feeds import FeedLag
 from tjagent.protocol.server.operation import Operation, Request, Response
 from tjagent.server.accounts import Accounts, Bearer
 from tjagent.server.archive import Archive
+from tjagent.server.feeds.supervisor import Supervisor
+from tjagent.server.sample.live import LivePlant
 from tjagent.server.served_project import Project
 from tjagent.server.tasks.board import TaskBoard
 from tjagent.settings import Settings
@@ -25,10 +29,24 @@ class Server:
     accounts: Accounts
     projects: Mapping[str, Project]
     tasks: TaskBoard
+    feeds: Mapping[str, Supervisor]  # By project, as are the plants.
+    plants: Mapping[str, LivePlant]
 
     @property
     def project_ids(self) -> list[str]:
         return list(self.projects)
+
+    async def feed_lags(self) -> dict[str, list[FeedLag]]:
+        """By project, of the feeds that are meant to be current. Anyone may be shown these."""
+        found = {}
+        for project_id, supervisor in self.feeds.items():
+            with suppress(Refusal):
+                found[project_id] = [
+                    FeedLag.model_validate(dict(state))
+                    for state in await supervisor.states()
+                    if state.stale_after_s or state.connected is not None
+                ]
+        return found
 
     async def worker_token(self) -> AccessToken:
         """For the worker that runs in the same process."""

@@ -10,8 +10,10 @@ import trio
 
 from tjagent.project import models
 from tjagent.protocol.errors import Refusal, StartupError
+from tjagent.scada.history.home import Home
 from tjagent.server import jobs, sample
 from tjagent.server.pool import Pool, open_pool
+from tjagent.server.sample import live
 from tjagent.server.served_project import Project
 
 MAX_ID_LENGTH = 200
@@ -23,19 +25,28 @@ class Catalog:
 
 
 @contextlib.asynccontextmanager
-async def open_catalog(paths: Sequence[Path], data_dir: Path) -> AsyncIterator[Catalog]:
+async def open_catalog(
+    paths: Sequence[Path], data_dir: Path, home: Home | None = None, *, with_live: bool = False
+) -> AsyncIterator[Catalog]:
     """Those projects, or else the sample town. Raises StartupError for one that cannot load."""
-    located = locate(paths or [sample.folder()], must_exist=bool(paths))
-    async with open_pool() as pool:
-        try:
-            if not paths:
-                await _make_sample(pool)
-            projects = {id_: await _open(id_, at, data_dir, pool) for id_, at in located.items()}
-        except StartupError as error:
-            fault = error  # Raised outside the nursery, which would wrap it in a group.
-        else:
-            yield Catalog(projects)
-            return
+    samples = [sample.folder(), live.folder()] if with_live else [sample.folder()]
+    located, home = locate(paths or samples, must_exist=bool(paths)), home or Home(data_dir)
+    with home.opened() as sql:
+        async with open_pool() as pool:
+            try:
+                if not paths:
+                    await _make_sample(pool, with_live)
+                projects = {}
+                for id_, path in located.items():
+                    ledger = await trio.to_thread.run_sync(home.enrol, sql, id_, path)
+                    cache = Path(await trio.Path(data_dir).absolute(), "projects", id_)
+                    projects[id_] = Project(id_, path, cache, ledger, home.place_of(ledger), pool)
+                    await _prepare(projects[id_])
+            except StartupError as error:
+                fault = error  # Raised outside the nursery, which would wrap it in a group.
+            else:
+                yield Catalog(projects)
+                return
     raise fault
 
 
@@ -56,18 +67,20 @@ def locate(paths: Sequence[Path], *, must_exist: bool = True) -> dict[str, Path]
     return located
 
 
-async def _make_sample(pool: Pool) -> None:
-    if not await trio.Path(sample.folder()).exists():
-        try:
+async def _make_sample(pool: Pool, with_live: bool) -> None:
+    try:
+        if not await trio.Path(sample.folder()).exists():
             await pool.run(jobs.make_sample, sample.folder())
-        except Refusal as refusal:
-            raise StartupError(refusal.english) from None
+        if with_live:
+            await trio.to_thread.run_sync(live.copy_the_town)
+    except Refusal as refusal:
+        raise StartupError(refusal.english) from None
+    except OSError as error:
+        raise StartupError(f"Cannot write {live.folder()}: {error.strerror}.") from None
 
 
-async def _open(project_id: str, path: Path, data_dir: Path, pool: Pool) -> Project:
+async def _prepare(project: Project) -> None:
     """Waits for the engine only if it has not read this very model before."""
-    cache = Path(await trio.Path(data_dir).absolute(), "projects", project_id)
-    project = Project(project_id, path, cache, pool)
     try:
         await trio.Path(project.cache).mkdir(parents=True, exist_ok=True)
         if not await trio.to_thread.run_sync(models.is_prepared, await project.files()):
@@ -75,5 +88,4 @@ async def _open(project_id: str, path: Path, data_dir: Path, pool: Pool) -> Proj
     except OSError as error:
         raise StartupError(f"Cannot use the folder {project.cache}: {error.strerror}.") from None
     except Refusal as refusal:
-        raise StartupError(f"Cannot open the project {path}. {refusal}") from None
-    return project
+        raise StartupError(f"Cannot open the project {project.path}. {refusal}") from None

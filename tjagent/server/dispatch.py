@@ -42,7 +42,8 @@ def build_app(server: Server) -> QuartTrio:
     @app.get("/health")
     async def health() -> Response:
         await server.accounts.database.read(lambda sql: sql.execute(users.select().limit(1)).all())
-        return json_response({"ok": True})
+        feeds = [feed for own in (await server.feed_lags()).values() for feed in own]
+        return json_response({"ok": True, "feeds": [feed.model_dump() for feed in feeds]})
 
     return app
 

@@ -3,7 +3,10 @@
 Each imports what does the work only once it runs, so the service itself never loads the engine.
 """
 
+import pickle
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from pydantic import BaseModel
 
@@ -11,7 +14,9 @@ from tjagent.project import models
 from tjagent.project.files import ProjectFiles
 from tjagent.project.stored import Solved
 from tjagent.project.tables import Finding
+from tjagent.protocol.server.feeds import Receipt
 from tjagent.protocol.server.tasks import EventContext
+from tjagent.scada.connectors import Brief, Reading
 
 
 def solve(files: ProjectFiles, name: str, request: BaseModel, analysis_id: str | None) -> Solved:
@@ -33,6 +38,37 @@ def check_event(context: EventContext, files: ProjectFiles) -> None:
     from tjagent.server.tasks.context import check_ids
 
     check_ids(Snapshot.of(files), context)
+
+
+def import_files(files: ProjectFiles) -> None:
+    from tjagent.project.snapshot import Snapshot
+    from tjagent.scada.store import open_store
+
+    open_store(Snapshot.of(files))
+
+
+def receive_readings(
+    feed: str, sender: str, readings: Sequence[Reading], files: ProjectFiles
+) -> Receipt:
+    from tjagent.project.snapshot import Snapshot
+    from tjagent.scada.receiving import receive
+
+    return receive(Snapshot.of(files), feed, sender, readings)
+
+
+def brief_feed(name: str, files: ProjectFiles) -> Brief[Any]:
+    from tjagent.project.snapshot import Snapshot
+    from tjagent.scada.plugin import brief
+
+    return brief(Snapshot.of(files), name)
+
+
+def resume_plant(files: ProjectFiles) -> bytes:
+    """Pickled, since the service could not unpickle a model without loading the engine."""
+    from tjagent.project.snapshot import Snapshot
+    from tjagent.server.sample.plant import resume
+
+    return pickle.dumps(resume(Snapshot.of(files)))
 
 
 def prepare_model(files: ProjectFiles) -> None:

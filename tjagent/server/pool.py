@@ -7,11 +7,7 @@ belongs to a task of the pool's nursery, which kills it and waits for its end.
 import contextlib
 import math
 import os
-import pickle
 import signal
-import socket
-import subprocess
-import sys
 from collections.abc import AsyncIterator, Callable
 from pathlib import Path
 from typing import Any, TypeVar, TypeVarTuple, cast
@@ -21,9 +17,9 @@ import trio
 
 from tjagent.protocol.errors import Internal, TimedOut
 from tjagent.runtime.daemons import daemons
-from tjagent.runtime.processes import child_process
 from tjagent.server.admission import Admission, Asker, Ticket
-from tjagent.server.worker import LENGTH, framed
+from tjagent.server.channel import child_running, receive
+from tjagent.server.worker import framed
 
 # More than there are cores, so that long jobs can use them all and still leave room.
 MAX_WORKERS = min(max(len(os.sched_getaffinity(0)), 2) + 2, 12)
@@ -40,9 +36,6 @@ T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
 _Reply = tuple[str, Any]
 
-_MAIN = "from tjagent.server.worker import main; main()"
-_INHERITED = ("PATH", "HOME", "LANG", "LC_", "TZ", "TMPDIR", "XDG_", "PYTHON", "LD_", "PROJ_")
-
 
 class JobFailed(Exception):
     """A fault of ours in a job. It holds the worker's traceback."""
@@ -58,19 +51,6 @@ class _Worker:
     def processor_seconds(self) -> float:
         fields = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()
         return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-
-    async def receive(self) -> _Reply:
-        (size,) = LENGTH.unpack(await self._read(LENGTH.size))
-        kind, value = pickle.loads(await self._read(size))
-        return kind, value
-
-    async def _read(self, size: int) -> bytearray:
-        data = bytearray()
-        while len(data) < size:
-            if not (piece := await self.channel.receive_some(min(size - len(data), 1 << 20))):
-                raise trio.BrokenResourceError
-            data += piece
-        return data
 
 
 @attrs.define
@@ -146,9 +126,9 @@ class Pool:
         async with daemons() as watcher:
             with contextlib.suppress(trio.BrokenResourceError, trio.ClosedResourceError):
                 await worker.channel.send_all(message)
-                _, thread = await worker.receive()
+                _, thread = await receive(worker.channel)
                 watcher.start_soon(self._demote_when_long, worker, thread, ticket)
-                while (reply := await worker.receive())[0] == "progress":
+                while (reply := await receive(worker.channel))[0] == "progress":
                     progress(reply[1])
                 watcher.cancel_scope.cancel()
                 return reply
@@ -203,7 +183,7 @@ class Pool:
     async def _keep(self, task_status: trio.TaskStatus[_Worker]) -> None:
         self._alive += 1
         try:
-            async with _worker_process() as (process, channel):
+            async with child_running("tjagent.server.worker") as (process, channel):
                 with trio.CancelScope() as life:
                     task_status.started(_Worker(process, channel, life))
                     await trio.sleep_forever()
@@ -221,26 +201,3 @@ class Pool:
 async def open_pool() -> AsyncIterator[Pool]:
     async with daemons() as nursery:
         yield Pool(nursery)
-
-
-@contextlib.asynccontextmanager
-async def _worker_process() -> AsyncIterator[tuple[trio.Process, trio.SocketStream]]:
-    """In the service's own session, since Linux weighs priorities only within a session."""
-    ours, theirs = socket.socketpair()
-    with theirs, trio.socket.from_stdlib_socket(ours) as channel:
-        async with child_process(
-            [sys.executable, "-P", "-c", _MAIN, str(theirs.fileno())],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            pass_fds=[theirs.fileno()],
-            env=_environment(),
-        ) as process:
-            theirs.close()
-            yield process, trio.SocketStream(channel)
-
-
-def _environment() -> dict[str, str]:
-    """No keys or tokens, one thread for each worker, and this very copy of the package."""
-    kept = {name: value for name, value in os.environ.items() if name.startswith(_INHERITED)}
-    paths = [str(Path(__file__).parents[2]), *filter(None, [kept.get("PYTHONPATH")])]
-    return kept | {"OPENBLAS_NUM_THREADS": "1", "PYTHONPATH": os.pathsep.join(paths)}

@@ -9,15 +9,18 @@ import attrs
 import trio
 
 from tjagent.analyses.declaration import Computed
-from tjagent.project.files import ProjectFiles, look_at
+from tjagent.project.files import HistoryPlace, ProjectFiles, look_at
 from tjagent.project.stored import Solved
 from tjagent.protocol.base import Empty, Language
 from tjagent.protocol.server.operation import Request, Response
+from tjagent.scada.history.lag import lags
+from tjagent.scada.history.ledger import Ledger
 from tjagent.server import jobs
 from tjagent.server.admission import Asker
 from tjagent.server.pool import Pool, Progress
 
 T = TypeVar("T")
+_OF_READINGS = ("project_card", "network_summary")
 
 
 @attrs.frozen(eq=False)
@@ -27,8 +30,10 @@ class Project:
     id: str
     path: Path
     cache: Path
+    ledger: Ledger
+    _history: HistoryPlace
     _pool: Pool
-    _remembered: dict[str, tuple[ProjectFiles, Solved]] = attrs.Factory(dict)
+    _remembered: dict[str, tuple[object, Solved]] = attrs.Factory(dict)
     _turns: defaultdict[str, trio.Lock] = attrs.Factory(lambda: defaultdict(trio.Lock))
     _asker: Asker = attrs.Factory(lambda self: Asker(project=self.id), takes_self=True)
 
@@ -37,7 +42,7 @@ class Project:
         return attrs.evolve(self, asker=Asker(user=user, project=self.id, language=language))
 
     async def files(self) -> ProjectFiles:
-        return await trio.to_thread.run_sync(look_at, self.id, self.path, self.cache)
+        return await trio.to_thread.run_sync(look_at, self.id, self.path, self.cache, self._history)
 
     async def run(self, job: Callable[[ProjectFiles], T]) -> T:
         return await self._pool.run(job, await self.files(), asker=self._asker)
@@ -61,11 +66,17 @@ class Project:
     async def remembered(
         self, computed: Computed[Empty, Response], progress: Progress | None = None
     ) -> Solved:
-        """Solved only once until a file changes. It serves all, so it is no user's job."""
+        """Solved again only when its subject changes. It serves all, so it is no user's job."""
         async with self._turns[computed.name]:
             files, known = await self.files(), self._remembered.get(computed.name)
-            if known is None or known[0] != files:
+            basis = files, computed.name in _OF_READINGS and await self._readings_version(files)
+            if known is None or known[0] != basis:
                 shared = self.used_by("", self._asker.language)
-                known = files, await shared.solve(computed, Empty(), files, progress=progress)
+                known = basis, await shared.solve(computed, Empty(), files, progress=progress)
                 self._remembered[computed.name] = known
             return known[1]
+
+    async def _readings_version(self, files: ProjectFiles) -> object:
+        tallies = (await trio.to_thread.run_sync(self.ledger.tallies)).values()
+        stale = [feed.name for feed in lags(tallies, files.settings) if feed.stale]
+        return files.stamp, max((tally.edition for tally in tallies), default=0), stale

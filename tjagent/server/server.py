@@ -1,5 +1,6 @@
 """Builds the embedded Server's parts and runs them in one nursery."""
 
+import functools
 import socket
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
@@ -7,14 +8,18 @@ from pathlib import Path
 
 import trio
 
+from tjagent.protocol.server import scopes
 from tjagent.runtime.daemons import daemons
 from tjagent.runtime.listening import url_of
 from tjagent.runtime.serving import serve
+from tjagent.scada.history.home import Home
 from tjagent.server.accounts import open_accounts
 from tjagent.server.archive import absorb_files, keep_pruning
 from tjagent.server.call import Server
 from tjagent.server.catalog import open_catalog
 from tjagent.server.dispatch import build_app
+from tjagent.server.feeds.supervisor import Supervisor
+from tjagent.server.sample import live
 from tjagent.server.tasks.anomalies import AnomalyWatch
 from tjagent.server.tasks.board import TaskBoard
 from tjagent.server.tasks.morning import raise_morning_reports
@@ -28,26 +33,42 @@ async def open_server(
     data_dir: Path,
     listener: socket.socket,
     database_url: str | None = None,
+    history: Home | None = None,
 ) -> AsyncIterator[Server]:
     """Serve those projects, or else the sample town, until the block ends. Raises StartupError.
 
     Where its data lie is not taken from the settings, so that a trial never touches the real ones.
+    A command's Server visits a service's `history`, and leaves the feeds to that service.
     """
+    history = history or Home(data_dir, database_url)
+    with_live = settings.tjwater_live_sample and not (project_paths or history.is_visited)
+    catalog_of = open_catalog(project_paths, data_dir, history, with_live=with_live)
     with listener, open_accounts(data_dir, database_url) as accounts:
         await trio.to_thread.run_sync(absorb_files, accounts.database, data_dir)
-        async with open_catalog(project_paths, data_dir) as catalog, daemons() as nursery:
+        async with catalog_of as catalog, daemons() as nursery:
+            plants = {}
+            if with_live:
+                mint = functools.partial(accounts.mint_token, live.USER, 300, [scopes.SCADA_WRITE])
+                plants[live.ID] = live.LivePlant(catalog.projects[live.ID], url_of(listener), mint)
             server = Server(
                 url=url_of(listener),
                 settings=settings,
                 accounts=accounts,
                 projects=catalog.projects,
                 tasks=TaskBoard(accounts.database),
+                feeds={id_: Supervisor(project) for id_, project in catalog.projects.items()},
+                plants=plants,
             )
             await nursery.start(serve, build_app(server), listener)
             nursery.start_soon(server.tasks.expire_leases)
             days = settings.tjwater_analysis_retention_days
             nursery.start_soon(keep_pruning, accounts.database, days)
             _start_task_sources(server, nursery)
+            if not history.is_visited:
+                for supervisor in server.feeds.values():
+                    nursery.start_soon(supervisor.run)
+                for plant in plants.values():
+                    nursery.start_soon(plant.run)
             yield server
 
 

@@ -5,6 +5,7 @@ import gc
 import importlib
 import os
 import pickle
+import resource
 import select
 import signal
 import struct
@@ -30,7 +31,9 @@ def framed(*message: object) -> bytes:
 
 
 def main() -> None:
-    _die_with_the_service()
+    die_with_the_service()
+    # Each SCADA device's columns are a mapped file, and Python keeps such a file open.
+    resource.setrlimit(resource.RLIMIT_NOFILE, resource.getrlimit(resource.RLIMIT_NOFILE)[1:] * 2)
     channel = int(sys.argv[1])
     with open(channel, "rb") as jobs, open(channel, "wb", closefd=False) as replies:
         importlib.import_module("tjagent.hydraulics.loading")  # While there is no job yet.
@@ -42,7 +45,7 @@ def main() -> None:
             job.join()
 
 
-def _die_with_the_service() -> None:
+def die_with_the_service() -> None:
     """Standard input is a pipe that only the service holds open, and never writes to.
 
     The kernel kills us when it closes. No thread could, since a solve holds the GIL.

@@ -10,12 +10,13 @@ from tjagent.service.groundwork import lay_groundwork
 from tjagent.settings import Settings
 
 if TYPE_CHECKING:
+    from tjagent.scada.history.home import Home
     from tjagent.service.assembly import Service
 
 
 @asynccontextmanager
 async def open_service(
-    settings: Settings, projects: Sequence[Path] = ()
+    settings: Settings, projects: Sequence[Path] = (), history: "Home | None" = None
 ) -> AsyncIterator["Service"]:
     """Serve until the block ends, then drain the runs and stop. Raises StartupError."""
     check_settings(settings, projects)
@@ -23,5 +24,5 @@ async def open_service(
         # These imports take as long as OpenCode does to start, so the two go side by side.
         from tjagent.service.assembly import assemble
 
-        async with assemble(settings, projects, groundwork) as service:
+        async with assemble(settings, projects, groundwork, history) as service:
             yield service

@@ -26,6 +26,7 @@ from tjagent.runtime.listening import listen, url_of
 from tjagent.runtime.periodic import repeat
 from tjagent.runtime.serving import serve
 from tjagent.sandbox import Workspaces, open_sandbox
+from tjagent.scada.history.home import Home
 from tjagent.server.call import Server
 from tjagent.server.routes.analyses import prepare_first_visits
 from tjagent.server.server import open_server
@@ -51,7 +52,7 @@ class Service:
 
 @asynccontextmanager
 async def assemble(
-    settings: Settings, projects: Sequence[Path], groundwork: Groundwork
+    settings: Settings, projects: Sequence[Path], groundwork: Groundwork, history: Home | None
 ) -> AsyncIterator[Service]:
     root, runtime, listener = groundwork.root, groundwork.runtime, groundwork.listener
     data_dir, database_url = settings.agent_data_dir, settings.agent_database_url
@@ -63,7 +64,8 @@ async def assemble(
         if (server_url := settings.tjwater_api_base_url) is None:
             private = listen("127.0.0.1", settings.tjwater_server_port)
             its_database = revealed(settings.tjwater_database_url)
-            embedded = await enter(open_server(settings, projects, data_dir, private, its_database))
+            own = open_server(settings, projects, data_dir, private, its_database, history)
+            embedded = await enter(own)
             server_url = embedded.url
         store = await enter(open_store(revealed(database_url), data_dir, groundwork.seat.replica))
         services = Services(
@@ -82,6 +84,7 @@ async def assemble(
             rules=groundwork.rules,
             replica_url=_replica_url(settings, listener),
             local_model=local_model,
+            feed_lags=embedded.feed_lags if embedded else None,
         )
         if database_url:
             await services.store.leases.release(groundwork.seat.predecessor)

@@ -11,7 +11,7 @@ from tjagent.project.snapshot import Snapshot
 from tjagent.protocol import units
 from tjagent.protocol.errors import Invalid, Refusal, joined
 from tjagent.protocol.server.scada import Period, shown_as
-from tjagent.scada.anomalies.detection import Detection, detect
+from tjagent.scada.anomalies.detection import OLDEST_HISTORY, Detection, detect
 from tjagent.scada.anomalies.events import Event
 from tjagent.scada.anomalies.zones import Zone
 from tjagent.scada.bursts.signals import litres_per_metre
@@ -30,8 +30,8 @@ LEAK_KINDS = ("burst", "night_flow_rise")
 @solves(DETECT_ANOMALIES)
 def detect_anomalies(snapshot: Snapshot, request: AnomalyRequest) -> Anomalies:
     store = open_store(snapshot)
-    notes = Notes(request.language, list(store.warnings))
     wanted = store.resolve(request.device_ids)
+    notes = Notes(request.language, store.warnings_about(wanted or store.devices, request.language))
     period = store.require_period(wanted or store.devices)
     zone = snapshot.settings.zone
     start, end = read_window(request.start, request.end, zone, period, DEFAULT_WINDOW)
@@ -43,7 +43,7 @@ def detect_anomalies(snapshot: Snapshot, request: AnomalyRequest) -> Anomalies:
             f"`end` 最晚为 {time_text(start + MAX_DETECTION_DAYS * DAY)}。",
             "window_too_long",
         )
-    silent = [i for i in wanted or store.devices if not len(store.series(i).between(start, end))]
+    silent = [i for i in wanted or store.devices if not len(store.series(i, start, end))]
     if len(silent) == len(wanted or store.devices):
         raise Invalid(*joined(none_read(store, silent), *store.warnings), "no_scada")
     if silent:
@@ -101,7 +101,7 @@ def detection_in(snapshot: Snapshot, store: Store, start: int, end: int, notes: 
             )
             zones.append(Zone(name=name, meters=meters, tanks=tanks, night=(begins, ends)))
     return detect(
-        [store.series(id_) for id_ in store.devices],
+        [store.series(id_, start - OLDEST_HISTORY, end) for id_ in store.devices],
         start,
         end,
         model=snapshot.model,

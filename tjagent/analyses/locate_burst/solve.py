@@ -29,7 +29,7 @@ MAX_SENSOR_CHANGES = 5
 @solves(LOCATE_BURST)
 def locate_burst(snapshot: Snapshot, request: BurstRequest) -> BurstLocation:
     store, zone = open_store(snapshot), snapshot.settings.zone
-    notes = Notes(request.language, list(store.warnings))
+    notes = Notes(request.language, store.warnings_about(store.devices, request.language))
     period = store.require_period(store.devices)
     if request.time:
         first, last = parse_span(request.time, zone, "time", period[1])
@@ -38,7 +38,7 @@ def locate_burst(snapshot: Snapshot, request: BurstRequest) -> BurstLocation:
 
     devices = []
     for id_ in store.devices:
-        series = store.series(id_, cleaned=True).between(first - HISTORY - DAY, last + DAY)
+        series = store.series(id_, first - HISTORY - DAY, last + DAY, cleaned=True)
         series = series.select(~np.isnan(series.values))
         if len(series.between(first - ONSET_SLACK, last + ONSET_SLACK)) > 1:
             devices.append(series)

@@ -32,7 +32,7 @@ def scada_devices(snapshot: Snapshot, request: DevicesRequest) -> ScadaDevices:
         count=len(ids),
         start=time_text(period[0]) if period else None,
         end=time_text(period[1]) if period else None,
-        warnings=store.warnings,
+        warnings=store.warnings_about(ids),
         zones=[
             MeteredZone(
                 name=name,
@@ -47,14 +47,14 @@ def scada_devices(snapshot: Snapshot, request: DevicesRequest) -> ScadaDevices:
 
 
 def _describe(store: Store, device_id: str) -> ListedDevice:
-    series = store.series(device_id)
+    series = store.whole(device_id)
     return ListedDevice(
         id=series.id,
         element=series.element,
         quantity=series.quantity,
         unit=series.unit,
         count=len(series),
-        first_time=time_text(series.times[0]) if len(series) else None,
-        last_time=time_text(series.times[-1]) if len(series) else None,
+        first_time=store.time_text(series.times[0]) if len(series) else None,
+        last_time=store.time_text(series.times[-1]) if len(series) else None,
         last_value=served(series.values[-1]) if len(series) else None,
     )

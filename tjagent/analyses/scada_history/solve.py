@@ -1,5 +1,3 @@
-from datetime import tzinfo
-
 import numpy as np
 
 from tjagent.analyses.scada_history.contract import (
@@ -15,10 +13,11 @@ from tjagent.analyses.solving import solves
 from tjagent.project.snapshot import Snapshot
 from tjagent.protocol.errors import Invalid
 from tjagent.protocol.server.scada import Period
-from tjagent.scada.importing import FROZEN, SPIKE
+from tjagent.scada import cleaning
+from tjagent.scada.cleaning import FROZEN, SPIKE
 from tjagent.scada.readings import HOUR, STEP_NEIGHBOURS, find_gaps
 from tjagent.scada.store import Store, open_store
-from tjagent.scada.times import is_real_gap, parse_span, time_text
+from tjagent.scada.times import parse_span, time_text
 from tjagent.scada.windows import figures, read_window, served, warn_of_empty
 
 MAX_HISTORY_SAMPLES = 200_000
@@ -45,52 +44,51 @@ def scada_history(snapshot: Snapshot, request: HistoryRequest) -> History:
             "平均值和最大值请用 scada_statistics。",
             "window_too_long",
         )
-    if sum(len(store.series(id_).between(start, end)) for id_ in ids) > MAX_HISTORY_SAMPLES:
+    span = store.clock.span(start, end)
+    if sum(len(store.window(id_, *span)) for id_ in ids) > MAX_HISTORY_SAMPLES:
         raise Invalid(
             f"That is over {MAX_HISTORY_SAMPLES} samples. Ask for fewer devices or hours.",
             f"读数超过 {MAX_HISTORY_SAMPLES} 个。请减少设备或缩短时段。",
         )
     cleaned = request.field == "cleaned_value"
-    series = [_device_history(store, id_, start, end, zone, cleaned=cleaned) for id_ in ids]
+    series = [_device_history(store, id_, *span, cleaned=cleaned) for id_ in ids]
     return History(
         start=time_text(start),
         end=time_text(end),
         field=request.field,
-        warnings=store.warnings
+        warnings=store.warnings_about(ids, request.language)
         + warn_of_empty(store, [s.device_id for s in series if not s.count], request.language),
         series=series,
     )
 
 
 def _device_history(
-    store: Store, device_id: str, start: int, end: int, zone: tzinfo, *, cleaned: bool
+    store: Store, device_id: str, first: int, last: int, *, cleaned: bool
 ) -> DeviceHistory:
-    whole = store.series(device_id, cleaned=cleaned)
-    rows = whole.span(start, end)
-    series = whole.select(rows)
-    marks = store.column("marks", device_id)[rows] if cleaned else np.zeros(len(series), int)
+    whole = store.whole(device_id)
+    series = whole.select(rows := whole.span(first, last))
+    values, marks = series.values, np.zeros(len(series), int)
+    if cleaned:
+        values, marks = cleaning.cleaned(whole, rows, store.rules)
+    times = store.clock.shows(series.times)
     samples = [
         Sample(
             time=time_text(time),
             value=None if mark == FROZEN else served(value),
             mark=_MARKS.get(mark),
         )
-        for time, value, mark in zip(
-            series.times.tolist(), series.values.tolist(), marks.tolist(), strict=True
-        )
+        for time, value, mark in zip(times.tolist(), values.tolist(), marks.tolist(), strict=True)
     ]
     around = whole.times[max(0, rows.start - STEP_NEIGHBOURS) : rows.stop + STEP_NEIGHBOURS]
-    gaps = [
-        due for g in find_gaps(around) if is_real_gap(g, zone) and (due := g.within(start, end))
-    ]
-    if cleaned:
-        samples += [Sample(time=time_text(t), value=None, mark="gap") for due in gaps for t in due]
-        samples.sort(key=lambda sample: sample.time)
+    gaps = [due for gap in find_gaps(around) if (due := gap.within(first, last))]
+    if cleaned and (missed := [instant for due in gaps for instant in due]):
+        samples += [Sample(time=store.time_text(each), value=None, mark="gap") for each in missed]
+        samples = [samples[at] for at in np.argsort([*series.times, *missed])]
     return DeviceHistory(
         device_id=device_id,
         quantity=series.quantity,
         unit=series.unit,
-        **figures(series.times, series.values),
-        gaps=[Period(start=time_text(due[0]), end=time_text(due[-1])) for due in gaps],
+        **figures(times, values),
+        gaps=[Period(start=store.time_text(due[0]), end=store.time_text(due[-1])) for due in gaps],
         samples=samples,
     )

@@ -53,14 +53,16 @@ def scada_statistics(snapshot: Snapshot, request: StatisticsRequest) -> Statisti
     rows: list[StatisticsRow] = []
     empty, notes = [], Notes(request.language)
     net_of: list[str] = []
+    span = store.clock.span(start, end)
     for name, terms in subjects.items():
         cleaned = request.field == "cleaned_value"
-        signed = [(sign, store.series(id_, cleaned=cleaned)) for sign, id_ in terms]
-        whole = signed_sum(name, [(sign, one.between(start, end)) for sign, one in signed])
+        signed = [(sign, store.window(id_, *span, cleaned=cleaned)) for sign, id_ in terms]
+        whole = signed_sum(name, signed)
         if request.zone and whole.quantity == "flow":
             whole, net_of = _less_filling(snapshot, store, terms, whole, cleaned, notes)
         step_h = float(np.median(np.diff(whole.times))) / HOUR if len(whole) > 1 else None
         whole = whole.select(~np.isnan(whole.values))
+        whole = attrs.evolve(whole, times=store.clock.shows(whole.times))
         series = whole.select(in_time_of_day(whole.times, *clock))
         series = _hourly_means(series) if net_of else series
         if not len(series):
@@ -92,7 +94,9 @@ def scada_statistics(snapshot: Snapshot, request: StatisticsRequest) -> Statisti
         end=time_text(end),
         time_of_day=time_of_day,
         field=request.field,
-        warnings=store.warnings + warn_of_empty(store, empty, request.language) + notes.warnings,
+        warnings=store.warnings_about(used, request.language)
+        + warn_of_empty(store, empty, request.language)
+        + notes.warnings,
         net_of_tanks=net_of,
         rows=rows,
         together=total,

@@ -108,7 +108,7 @@ def _plain(changes: Iterable[Change]) -> list[Json]:
 def _from_scada(snapshot: Snapshot, base: Scenario, time: str, notes: Notes) -> Scenario:
     from tjagent.scada.plugin import tank_levels
 
-    moment, levels = tank_levels(snapshot, time)
+    moment, levels = tank_levels(snapshot, time, notes)
     network = snapshot.model.network
     listed = some_of([f"{tank} {level:.2f} m" for tank, level in levels.items()])
     notes.assume(

@@ -7,6 +7,7 @@ from pathlib import Path
 import attrs
 import numpy as np
 
+from tjagent.hydraulics.engine import Engine
 from tjagent.hydraulics.model import Model
 from tjagent.hydraulics.network import Network
 from tjagent.protocol.units import convert
@@ -63,8 +64,8 @@ def write_scada(folder: Path, model: Model) -> None:
     gauges = model.network.node_ids(_far_apart(model.network))
     devices = _PLANT + [(f"P_{node}", node, "pressure", "MPa", 4) for node in gauges]
     random = np.random.default_rng(SEED)
-    true_values = _simulate(model, devices, random)
-    cells = {d[0]: _as_logged(d, true_values[:, at], random) for at, d in enumerate(devices)}
+    simulated = _simulate(model, devices, random)
+    cells = {d[0]: as_logged(d, simulated[:, at], random) for at, d in enumerate(devices)}
     for row in FROZEN.rows:
         cells[FROZEN.at][row] = cells[FROZEN.at][FROZEN.rows.start]
     for row in GAP.rows:
@@ -115,17 +116,19 @@ def _simulate(model: Model, devices: list[Device], random: np.random.Generator) 
 
         for seconds in engine.steps(stops[-1], stops, before_solve=vary):
             if seconds % STEP_S == 0:
-                pressures = engine.pressures()
-                of_links = {"flow": engine.flows(), "status": engine.open_links()}
-                rows.append(
-                    [
-                        of_links[quantity][network.link_at[element]]
-                        if quantity in of_links
-                        else pressures[network.node_at[element]]
-                        for _, element, quantity, *_ in devices
-                    ]
-                )
+                rows.append(true_values(engine, devices))
     return np.array(rows, float)
+
+
+def true_values(engine: Engine, devices: list[Device]) -> list[float]:
+    network, pressures = engine.network, engine.pressures()
+    of_links = {"flow": engine.flows(), "status": engine.open_links()}
+    return [
+        of_links[quantity][network.link_at[element]]
+        if quantity in of_links
+        else pressures[network.node_at[element]]
+        for _, element, quantity, *_ in devices
+    ]
 
 
 def _wandering(random: np.random.Generator, rows: int, columns: int) -> Floats:
@@ -137,7 +140,7 @@ def _wandering(random: np.random.Generator, rows: int, columns: int) -> Floats:
     return noise
 
 
-def _as_logged(device: Device, values: Floats, random: np.random.Generator) -> list[str]:
+def as_logged(device: Device, values: Floats, random: np.random.Generator) -> list[str]:
     _, _, quantity, unit, decimals = device
     noise = random.normal(size=len(values))
     if quantity == "flow":

@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import attrs
 import sqlalchemy as sa
+import trio
 
 from tjagent.analyses.detect_anomalies.contract import (
     DETECT_ANOMALIES,
@@ -22,6 +23,7 @@ from tjagent.server.tasks.board import TaskBoard
 
 POLL_SECONDS = 2
 RETRY_SECONDS = 60
+LEAST_REST_SECONDS = 30  # Between looks at readings that stream in.
 # Rows may come a few at a time, and an event shows only over several: look back beyond them.
 OVERLAP = timedelta(days=1)
 LONGEST_WINDOW = timedelta(days=364)
@@ -62,14 +64,18 @@ class AnomalyWatch:
 
     async def run(self) -> None:
         """Runs for ever. A file that is still being written is left until it has settled."""
-        examined = previous = None
+        examined = previous = edition = None
+        rested_at = 0.0
 
         async def examine_if_changed() -> None:
-            nonlocal examined, previous
-            stamp = (await self._project.files()).stamp
-            if stamp != examined and previous in (None, stamp):
+            nonlocal examined, previous, edition, rested_at
+            stamp, began = (await self._project.files()).stamp, trio.current_time()
+            newest = await trio.to_thread.run_sync(self._project.ledger.edition)
+            has_more = newest != edition and began >= rested_at
+            if (stamp != examined or has_more) and previous in (None, stamp):
                 await self.examine()
-                examined = stamp
+                examined, edition, now = stamp, newest, trio.current_time()
+                rested_at = now + max(LEAST_REST_SECONDS, 10 * (now - began))
             previous = stamp
 
         await repeat(

@@ -13,6 +13,7 @@ import { say } from "../ui/preferences.js";
 import { callout, iconButton } from "../ui/widgets.js";
 import { colouring, colouringFault, shownHour } from "./colouring.js";
 import { clearResult } from "./commands.js";
+import { feedsView } from "./feeds.js";
 import { termFor } from "./properties.js";
 import { metric, network, result, runs, side, sideName } from "./state.js";
 import { kindName } from "./symbols.js";
@@ -49,6 +50,7 @@ export function barView(shown) {
     ${values ? iconButton("download", say("Export the map's values", "导出地图数值"), () => save(shown, values)) : nothing}
     ${drawing ? iconButton("close", say("Clear from the map", "从地图上清除"), clearResult) : nothing}
     ${runs.value.length > 1 && shown.hasCoordinates ? sidesView() : nothing}
+    ${feedsView()}
     ${notices(shown).map((text) => callout("warning", text))}
   </section>`;
 }

@@ -9,7 +9,7 @@ import { icon } from "../ui/icons.js";
 import { say } from "../ui/preferences.js";
 import { iconButton, inputValue } from "../ui/widgets.js";
 import { colouring, isFetching, playing, valueText } from "./colouring.js";
-import { readingsWanted } from "./readings.js";
+import { readingsWanted, toggleReadings } from "./readings.js";
 import { hour, metric, result, side } from "./state.js";
 import { elementName, symbolView } from "./symbols.js";
 import { frame, hovered, zoomBy } from "./view.js";
@@ -39,11 +39,8 @@ export function metricView() {
 export function readingsView(shown) {
   if (!shown.byKind.has("sensor")) return nothing;
   const label = say("Readings", "实测读数");
-  const toggle = () => {
-    readingsWanted.value = !readingsWanted.value;
-  };
   return html`<div class="segmented floating">
-    <button class="readings" aria-label=${label} aria-pressed=${readingsWanted.value} @click=${toggle}>
+    <button class="readings" aria-label=${label} aria-pressed=${readingsWanted.value} @click=${toggleReadings}>
       ${symbolView("sensor")}<span>${label}</span>
     </button>
   </div>`;

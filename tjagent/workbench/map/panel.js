@@ -10,6 +10,7 @@ import { barView } from "./bar.js";
 import { startColouring } from "./colouring.js";
 import { metricView, readingsView, timelineView, tooltipView, zoomView } from "./controls.js";
 import { elementCardView } from "./element-card.js";
+import { startFeeds } from "./feeds.js";
 import { legendView } from "./legend.js";
 import { startReadings } from "./readings.js";
 import { searchView } from "./search.js";
@@ -25,6 +26,7 @@ export function startMap(root) {
   );
   startView();
   startColouring();
+  startFeeds();
   startReadings();
   followTheModel();
   mount(byId("map-controls"), controlsView);

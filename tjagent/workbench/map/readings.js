@@ -5,16 +5,22 @@
 import { computed, effect, untracked } from "@preact/signals-core";
 import { get } from "../api/client.js";
 import { Resource } from "../api/resource.js";
-import { displayValue } from "../project.js";
+import { displayValue, project } from "../project.js";
 import { remembered, say } from "../ui/preferences.js";
+import { liveFeeds, span } from "./feeds.js";
 import { group, overlay } from "./overlays.js";
 import { network } from "./state.js";
 
-const REFRESH_MS = 60_000;
-// A sensor this far behind the project's newest reading is shown as silent.
-const SILENT_AFTER_HOURS = 2;
+// A sensor this far behind the project's newest reading is shown as silent, at the latest.
+const SILENT_AFTER_MINUTES = 120;
 
-export const readingsWanted = remembered("readings", false);
+/** Unset until the user chooses. */
+const choice = remembered("readings", /** @type {boolean | null} */ (null));
+export const readingsWanted = computed(() => choice.value ?? liveFeeds.value.length > 0);
+
+export function toggleReadings() {
+  choice.value = !readingsWanted.value;
+}
 
 const devices = new Resource(
   /** @returns {Promise<ScadaDevices>} */ () => get("/api/v1/scada/devices"),
@@ -30,22 +36,23 @@ export const readingsOverlay = computed(() =>
 );
 
 export function startReadings() {
+  const isShown = computed(() => readingsWanted.value && network.data?.byKind.has("sensor"));
+  const newest = computed(() => project.data?.scada_end);
   effect(() => {
-    if (!readingsWanted.value || !network.data?.byKind.has("sensor")) return;
-    const timer = setInterval(() => devices.load(), REFRESH_MS);
-    untracked(() => devices.load());
-    return () => clearInterval(timer);
+    if (isShown.value && newest.value !== undefined) untracked(() => devices.refresh());
   });
 }
 
 /** Times are the project's wall clock. Only their difference counts. @param {string | null} time */
-const hoursOf = (time) => Date.parse(`${time?.replace(" ", "T")}Z`) / 3_600_000;
+const minutesOf = (time) => Date.parse(`${time?.replace(" ", "T")}Z`) / 60_000;
 
 /** @param {Network} shown @param {ScadaDevices} latest */
 function overlayOf(shown, latest) {
+  const patience = Math.max(...liveFeeds.value.map((feed) => (feed.stale_after_s ?? 0) / 60), 0);
+  const minutes = Math.min(patience || Infinity, SILENT_AFTER_MINUTES);
   /** @param {ListedDevice} device */
   const isCurrent = ({ last_time }) =>
-    hoursOf(latest.end) - hoursOf(last_time) <= SILENT_AFTER_HOURS;
+    minutesOf(latest.end) - minutesOf(last_time) <= minutes;
   const current = new Map(latest.devices.filter(isCurrent).map((device) => [device.id, device]));
   /** @param {Element} sensor */
   const caption = ({ id }) => {
@@ -62,7 +69,7 @@ function overlayOf(shown, latest) {
       group(
         "pin",
         "muted",
-        [`Silent for over ${SILENT_AFTER_HOURS} h`, `超过 ${SILENT_AFTER_HOURS} 小时无读数`],
+        [`Silent for over ${span(minutes * 60)[0]}`, `超过 ${span(minutes * 60)[1]}无读数`],
         sensors.filter(({ id }) => !current.has(id)),
       ),
       group(

@@ -1,0 +1,134 @@
+"""Polls a table or view that has a row for each reading. It builds every statement itself."""
+
+import contextlib
+import time
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime, tzinfo
+from decimal import Decimal
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import attrs
+import sqlalchemy as sa
+
+from tjagent.project.feeds import SqlFeed
+from tjagent.scada.connectors import MAX_DELIVERY, SOURCE_SECONDS, Brief, Delivery, Reading
+
+OVERLAP_S = 600  # Rows are not always written in the order of their times.
+LOOK_BACK_EVERY_S = 3600
+_READ_ONLY = {
+    "postgresql": "SET TRANSACTION READ ONLY",
+    "mysql": "SET SESSION TRANSACTION READ ONLY",
+    "sqlite": "PRAGMA query_only = ON",
+}
+
+
+def deliveries(brief: Brief[SqlFeed]) -> Iterator[Delivery]:
+    table, look_back = _Table.of(brief), brief.feed.look_back_hours * 3600
+    yield Delivery()
+    since = {name: brief.newest.get(id_, 0) for name, id_ in brief.devices.items()}
+    table.newest = max(since.values(), default=0)
+    if table.newest:  # Some are behind the rest: new to devices.csv, or long silent.
+        behind = [name for name, own in since.items() if own < table.newest - look_back]
+        for names in [[n for n in behind if not since[n]], *([n] for n in behind if since[n])]:
+            if names:
+                yield from table.pages(names, since[names[0]], table.newest - look_back)
+    looked_back = -float("inf")
+    while True:
+        if is_due := time.monotonic() > looked_back + LOOK_BACK_EVERY_S:
+            looked_back = time.monotonic()
+        yield from table.pages([*since], table.newest - (look_back if is_due else OVERLAP_S))
+        due = time.monotonic() + brief.feed.every_seconds
+        while (left := due - time.monotonic()) > 0:
+            time.sleep(min(left, 5))
+            yield Delivery()
+
+
+@attrs.define
+class _Table:
+    _brief: Brief[SqlFeed]
+    _engine: sa.Engine
+    _columns: Sequence[sa.ColumnClause[Any]]  # Time, tag, value and perhaps quality.
+    _zone: tzinfo
+    _sample: Sequence[Any] = ()  # Any row: it shows how times and tags are stored.
+    newest: float = 0  # Of the rows that are not dated ahead.
+
+    @classmethod
+    def of(cls, brief: Brief[SqlFeed]) -> "_Table":
+        feed, url = brief.feed, sa.make_url(brief.secret)
+        if url.drivername in ("postgresql", "postgres"):
+            limit = {"connect_timeout": str(SOURCE_SECONDS)}
+            url = url.set(drivername="postgresql+psycopg", query={**limit, **url.query})
+        elif url.drivername == "sqlite" and "uri" not in url.query:  # Or it would make the file.
+            url = url.set(database=f"file:{url.database}", query={"mode": "ro", "uri": "true"})
+        names = filter(None, [feed.time, feed.tag, feed.value, feed.quality])
+        schema, _, name = feed.table.rpartition(".")
+        source = sa.table(name, *map(sa.column, names), schema=schema or None)
+        zone = ZoneInfo(feed.time_zone or brief.time_zone)
+        table = cls(brief, sa.create_engine(url, hide_parameters=True), list(source.c), zone)
+        table._look()
+        return table
+
+    def pages(
+        self, names: Sequence[str], since: float, until: float | None = None
+    ) -> Iterator[Delivery]:
+        if not (self._sample or self._look()):
+            yield Delivery()
+            return
+        when, tag = self._columns[:2]
+        text = tag if isinstance(self._sample[1], str) else sa.cast(tag, sa.String(200))
+        listed = sa.bindparam("names", names, sa.Unicode, expanding=True, literal_execute=True)
+        wanted = sa.select(*self._columns).where(text.in_(listed), when.is_not(None))
+        wanted = wanted.where(when <= self._as_stored(until)) if until else wanted
+        wanted = wanted.order_by(when).limit(MAX_DELIVERY)
+        page = wanted.where(when >= self._as_stored(since)) if since > 0 else wanted
+        while True:
+            rows = self._ask(page)
+            yield Delivery([self._reading(row) for row in rows])
+            past = (t for row in reversed(rows) if 0 < (t := self._instant(row[0])) <= time.time())
+            self.newest = max(self.newest, next(past, 0))
+            if len(rows) < MAX_DELIVERY:
+                return
+            last = rows[-1][0]
+            page = wanted.where(when > last if last == rows[0][0] else when >= last)
+
+    def _look(self) -> bool:
+        rows = self._ask(sa.select(*self._columns).where(self._columns[0].is_not(None)).limit(1))
+        self._sample = rows[0] if rows else ()
+        if rows and not self._instant(rows[0][0]):
+            raise ValueError(f"{str(rows[0][0])[:40]!r} is no timestamp, ISO 8601 or Unix time")
+        return bool(rows)
+
+    def _ask(self, query: sa.Select[Any]) -> Sequence[sa.Row[Any]]:
+        with self._engine.connect() as connection:  # It never commits.
+            if statement := _READ_ONLY.get(self._engine.dialect.name):
+                connection.exec_driver_sql(statement)
+            return connection.execute(query).all()
+
+    def _reading(self, row: Sequence[object]) -> Reading:
+        when, tag, value, flag, *_ = *row, None
+        is_good = flag is None or str(flag).lower() in map(str.lower, self._brief.feed.good)
+        id_ = self._brief.devices.get(str(tag).strip(), str(tag))
+        return Reading(id_, str(when), value, is_good and value is not None)
+
+    def _instant(self, stored: object) -> float:
+        if isinstance(stored, int | float | Decimal):
+            return float(stored) / _per_second(stored)
+        with contextlib.suppress(ValueError):
+            moment = datetime.fromisoformat(str(stored))
+            return moment.replace(tzinfo=moment.tzinfo or self._zone).timestamp()
+        return 0
+
+    def _as_stored(self, instant: float) -> object:
+        like = self._sample[0]
+        if isinstance(like, int | float | Decimal):
+            return int(instant) * _per_second(like)
+        zone = datetime.fromisoformat(str(like)).tzinfo
+        moment = datetime.fromtimestamp(int(instant), UTC).astimezone(zone or self._zone)
+        if isinstance(like, str):  # Text compares as text, so it must be written alike.
+            return moment.replace(tzinfo=None).isoformat(like[10:11] or " ")
+        return moment if zone else moment.replace(tzinfo=None)
+
+
+def _per_second(unix_time: int | float | Decimal) -> int:
+    return 1000 if unix_time > 10**11 else 1

@@ -1,0 +1,112 @@
+"""The live town's plant: the engine, run up to the present and then at the pace of the clock."""
+
+import pickle
+import time
+from collections.abc import Generator, Iterator, Mapping
+
+import attrs
+import numpy as np
+from epanet import toolkit as en
+
+from tjagent.hydraulics.engine import Engine
+from tjagent.hydraulics.model import Model
+from tjagent.project.snapshot import Snapshot
+from tjagent.scada.connectors import Delivery, Reading
+from tjagent.scada.devices import read_devices
+from tjagent.scada.readings import DAY, HOUR
+from tjagent.scada.store import open_store
+from tjagent.server.sample.scada import Device, as_logged, true_values
+
+STEP_S = 30
+BACKLOG_S = 8 * DAY  # Detection learns from a week.
+ROWS_AT_ONCE = 120
+BURST_LPS = 15.0
+PUMP, TANK = "PU1", "T1"
+PUMP_ON_BELOW_M, PUMP_OFF_ABOVE_M = 2.5, 5.2  # As the model's controls have it.
+DEMAND_SWING = 0.02
+_DECIMALS = {"flow": 1, "level": 3, "status": 0, "pressure": 4}
+Drills = Mapping[str, str]
+
+
+@attrs.frozen
+class Start:
+    model: Model
+    devices: list[Device]
+    instant: int
+    seconds_into_the_day: int
+    last_values: Mapping[str, float]  # By the element of a level or a status.
+
+
+def resume(snapshot: Snapshot) -> Start:
+    """From where its readings have got to."""
+    store, devices = open_store(snapshot), read_devices(snapshot).devices
+    read = {device: series for device in devices if len(series := store.whole(device.id))}
+    newest = max((int(series.times[-1]) for series in read.values()), default=0)
+    instant = max(newest + STEP_S, int(time.time() - BACKLOG_S) // STEP_S * STEP_S)
+    return Start(
+        snapshot.model,
+        [(d.id, d.element, d.quantity, d.file_unit, _DECIMALS[d.quantity]) for d in devices],
+        instant,
+        store.clock.shows_at(instant) % DAY,
+        {d.element: s.values[-1] for d, s in read.items() if d.quantity in ("level", "status")},
+    )
+
+
+def deliveries(pickled_start: bytes) -> Generator[Delivery, Drills, None]:
+    """It is sent the drills that are running, with where each is."""
+    start: Start = pickle.loads(pickled_start)
+    drills: dict[str, str] = {}
+    random, waiting = np.random.default_rng(start.instant), list[Reading]()
+    for instant, values in _steps(start, drills):
+        waiting += [
+            Reading(device[0], str(instant), float(as_logged(device, values[[at]], random)[0]))
+            for at, device in enumerate(start.devices)
+            if device[0] != drills.get("dead_sensor")
+        ]
+        while (early := instant + STEP_S - time.time()) > 0 or (
+            len(waiting) >= ROWS_AT_ONCE * len(start.devices)
+        ):
+            time.sleep(0 if waiting else min(early, 1))
+            running = yield Delivery(waiting)
+            waiting = []
+            drills.clear()
+            # A drill is no part of what had happened before it was started.
+            drills.update(running if early > 0 else {})
+
+
+def _steps(start: Start, drills: Drills) -> Iterator[tuple[int, np.ndarray]]:
+    network = start.model.network
+    pump, tank = network.link_at[PUMP], network.node_at[TANK]
+    is_pumping, swing, leaking = bool(start.last_values.get(PUMP, 1)), 1.0, list[int]()
+    with start.model.open() as engine:
+        _prepare(engine, start)
+        for seconds in engine.steps(3650 * DAY):
+            if seconds % STEP_S:
+                continue
+            instant, pressures = start.instant + seconds, engine.pressures()
+            yield instant, np.array(true_values(engine, start.devices), float)
+
+            level = pressures[tank]
+            is_pumping = level < (PUMP_OFF_ABOVE_M if is_pumping else PUMP_ON_BELOW_M)
+            engine.set_open(pump, is_pumping and "pump_trip" not in drills)
+            if "burst" in drills and not leaking:
+                pipe = network.links[network.link_at[drills["burst"]]]
+                for node in (leaking := [pipe.start, pipe.end]):
+                    engine.set_emitter(node, BURST_LPS / 2 / np.sqrt(max(pressures[node], 1)))
+            while leaking and "burst" not in drills:
+                engine.set_emitter(leaking.pop(), 0)
+            # Two slow waves that never fall in step, so that no day repeats another.
+            waves = np.sin(instant / HOUR / np.array([0.83, 2.71])).mean()
+            engine.scale_demands((new := 1 + DEMAND_SWING * waves) / swing)
+            swing = new
+
+
+def _prepare(engine: Engine, start: Start) -> None:
+    network = engine.network
+    engine.disable_controls()  # They would start a pump that has tripped.
+    engine.set_open(network.link_at[PUMP], bool(start.last_values.get(PUMP, 1)))
+    if TANK in start.last_values:
+        engine.set_tank_level(network.node_at[TANK], start.last_values[TANK])
+    en.settimeparam(engine.handle, en.PATTERNSTART, start.seconds_into_the_day)
+    for step in (en.REPORTSTEP, en.HYDSTEP):
+        en.settimeparam(engine.handle, step, STEP_S)
