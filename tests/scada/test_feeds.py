@@ -61,12 +61,13 @@ def until(monkeypatch):
             note()
 
     async def wait(holds):
-        while True:
-            seen = len(changes)
-            if found := await holds():
-                return found
-            if len(changes) == seen:
-                await changed.park()
+        with trio.fail_after(90):
+            while True:
+                seen = len(changes)
+                if found := await holds():
+                    return found
+                if len(changes) == seen:
+                    await changed.park()
 
     monkeypatch.setattr(served_project.Project, "run", run_and_note)
     monkeypatch.setattr(supervisor._Link, "__setattr__", lambda *a: setattr_(*a) or note())

@@ -16,6 +16,7 @@ async def serve(port, journal):
     server.set_security_policy([ua.SecurityPolicyType.NoSecurity])
     await server.register_namespace("urn:plant")
     node = await server.nodes.objects.add_variable("ns=2;s=P_J2", "2:P_J2", 0.0)
+    await node.write_attribute(ua.AttributeIds.Historizing, ua.DataValue(True))
     history = server.iserver.history_manager.storage
     await history.new_historized_node(node.nodeid, None)
 

@@ -11,13 +11,17 @@ import attrs
 from asyncua import ua
 from asyncua.client.client import Client
 from asyncua.common.node import Node
-from asyncua.ua.uaerrors import BadServiceUnsupported, UaError
+from asyncua.ua.uaerrors import UaError, UaStatusCodeError
 
 from tjagent.project.feeds import OpcUaFeed
 from tjagent.scada.connectors import MAX_DELIVERY, SOURCE_SECONDS, Brief, Delivery, Reading
 
 PUBLISH_EVERY_S = 0.25
 QUEUED_VALUES = 1000  # That the server is asked to hold for each variable.
+_NO_HISTORY = (
+    *("BadServiceUnsupported", "BadHistoryOperationUnsupported", "BadHistoryOperationInvalid"),
+    *("BadNotImplemented", "BadNotSupported", "BadNotReadable", "BadUserAccessDenied", "BadNoData"),
+)
 
 
 def deliveries(brief: Brief[OpcUaFeed]) -> Iterator[Delivery]:
@@ -30,13 +34,12 @@ def deliveries(brief: Brief[OpcUaFeed]) -> Iterator[Delivery]:
     # Nothing new is stored before the old, so each device's newest reading marks what is missing.
     for node, id_ in session.devices.items():
         first = brief.newest.get(id_) or time.time() - brief.feed.look_back_hours * 3600
-        since = datetime.fromtimestamp(first, UTC)
-        while page := run(session.history(node, since)):
+        since, until, place = datetime.fromtimestamp(first, UTC), datetime.now(UTC), None
+        while since < until:
+            page, place = run(session.history(node, since, until, place))
             yield Delivery([_reading(id_, value) for value in page])
-            if not (last := _time(page[-1])) > since:
-                break
-            since = last
-        yield Delivery()
+            if not place:  # Some servers cut an answer short, and give no place to go on from.
+                since = _time(page[-1]) if page and _time(page[-1]) > since else until
     while True:
         yield Delivery(run(session.changes()))
 
@@ -76,19 +79,21 @@ class _Session:
     async def close(self) -> None:
         await self._client.disconnect()
 
-    async def history(self, node: Node, since: datetime) -> list[ua.DataValue]:
-        """Empty if the server keeps none of that variable."""
+    async def history(
+        self, node: Node, since: datetime, until: datetime, place: bytes | None
+    ) -> tuple[list[ua.DataValue], bytes | None]:
+        """A page, and where the next begins. Empty if the server keeps none of that variable."""
         details = ua.ReadRawModifiedDetails()
         details.IsReadModified, details.ReturnBounds = False, False
-        details.StartTime, details.EndTime = since, datetime.now(UTC)
-        details.NumValuesPerNode = MAX_DELIVERY
-        if since >= details.EndTime:
-            return []
+        details.StartTime, details.EndTime, details.NumValuesPerNode = since, until, MAX_DELIVERY
         try:
-            result = await node.history_read(details)
-        except BadServiceUnsupported:
-            return []
-        return [] if result.StatusCode.is_bad() else list(result.HistoryData.DataValues or ())
+            result = await node.history_read(details, place)
+            result.StatusCode.check()
+        except UaStatusCodeError as error:
+            if ua.StatusCode(error.code).name in _NO_HISTORY:
+                return [], None
+            raise
+        return list(result.HistoryData.DataValues or ()), result.ContinuationPoint
 
     async def changes(self) -> list[Reading]:
         await asyncio.sleep(PUBLISH_EVERY_S)
