@@ -7,14 +7,12 @@ from contextlib import closing, contextmanager
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
-import attrs
 import httpx
-import psycopg
 import pytest
 import trio
 
 from tests.scada.projects import write_project
-from tests.support.plant import Mosquitto, OpcUaServer, free_port
+from tests.support.plant import Historian, Mosquitto, OpcUaServer, free_port
 from tests.support.postgres import running_postgres
 from tests.support.server import running_server
 from tests.support.stack import running_stack
@@ -31,7 +29,7 @@ from tjagent.server.feeds.connection import try_feed
 from tjagent.server.sample import live
 
 NOW = int(time.time()) // 60 * 60
-SQL = 'kind = "sql"\nsecret = "TJWATER_FEED_URL"\ntable = "log"\nevery_seconds = 0.1\n'
+SQL = Historian(None).settings
 
 
 def with_feed(folder, feed):
@@ -94,26 +92,6 @@ def connection_is(server, wanted):
         return [feed for feed in feeds if feed.connected is wanted and (wanted or feed.trouble)]
 
     return holds
-
-
-@attrs.frozen
-class Historian:
-    postgres: object
-    settings: str = SQL
-
-    def start(self):
-        self.postgres.start()
-
-    def kill(self):
-        self.postgres.stop()
-
-    def send(self, given):
-        with psycopg.connect(self.postgres.url()) as connection:
-            connection.execute(
-                "CREATE TABLE IF NOT EXISTS log (tag text, time timestamptz, value real)"
-            )
-            insert = "INSERT INTO log VALUES (%s, to_timestamp(%s), %s)"
-            connection.cursor().executemany(insert, given)
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import attrs
 import paho.mqtt.publish
+import psycopg
 
 from tests.support.environment import require
 
@@ -89,3 +90,27 @@ class OpcUaServer(_Source):
     def settings(self):
         url = f"opc.tcp://127.0.0.1:{self.port}"
         return f'kind = "opcua"\nurl = "{url}"\ntags = {{ P_J2 = "ns=2;s=P_J2" }}\n'
+
+
+@attrs.frozen
+class Historian:
+    """A table in PostgreSQL."""
+
+    postgres: object
+    settings: str = (
+        'kind = "sql"\nsecret = "TJWATER_FEED_URL"\ntable = "log"\nevery_seconds = 0.1\n'
+    )
+
+    def start(self):
+        self.postgres.start()
+
+    def kill(self):
+        self.postgres.stop()
+
+    def send(self, given):
+        with psycopg.connect(self.postgres.url()) as connection:
+            connection.execute(
+                "CREATE TABLE IF NOT EXISTS log (tag text, time timestamptz, value real)"
+            )
+            insert = "INSERT INTO log VALUES (%s, to_timestamp(%s), %s)"
+            connection.cursor().executemany(insert, given)

@@ -9,24 +9,27 @@ from pathlib import Path
 import click
 import trio
 
-from tests.production.soak import checks, rig
+from tests.production.soak import checks, feeds, rig
 from tests.production.soak.faults import faults_for
 from tests.production.soak.load import Broken, Load, Replies, until
 from tests.support.model import scripted_model
 from tjagent.protocol.errors import first_leaf
 from tjagent.server.accounts import open_accounts
 
-RIGS = {"single": rig.single, "replicas": rig.replicas}
+RIGS = {"single": rig.single, "replicas": rig.replicas, "feeds": None}
 
 
 @click.command(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
-@click.option("--faults", type=click.IntRange(1), default=210, help="Shared among the rigs.")
+@click.option("--faults", type=click.IntRange(1), default=270, help="Shared among the rigs.")
 @click.option("--users", type=click.IntRange(1, 64), default=4, help="Who talk at once.")
 @click.option("--seed", default=1, help="Fixes the faults' order, though not their timing.")
-@click.option("--rig", "names", type=click.Choice(RIGS), multiple=True, help="Default: both.")
+@click.option("--rig", "names", type=click.Choice(RIGS), multiple=True, help="Default: all.")
 @click.option("--only", metavar="FAULT", multiple=True, help="Such as kill_opencode.")
 def main(faults, users, seed, names, only):
-    """Break one service on SQLite, then two replicas on PostgreSQL, while users talk to them."""
+    """Break one service on SQLite, then two replicas on PostgreSQL, while users talk to them.
+
+    Then break a service and its sources of SCADA readings, while those stream.
+    """
     rig.adopt_orphans()
     if not (may_mount := rig.keep_mounts_private()):
         click.echo("No disk is filled: mounting a small one needs root with CAP_SYS_ADMIN.")
@@ -34,12 +37,19 @@ def main(faults, users, seed, names, only):
         folder = Path(tempfile.mkdtemp(prefix="tjagent-soak-"))
         folder.chmod(0o711)
         click.echo(f"{name}: the log is {folder / 'service.log'}, and is kept if a check fails")
+        count = -(-faults // len(names))
+        if name == "feeds":
+            schedule = _schedule([f for f in feeds.FAULTS if not only or f in only], count, seed)
+            with _plainly(), scripted_model() as model:
+                trio.run(feeds.soak, folder, model, schedule, random.Random(seed))
+                checks.log_is_clean(rig.Rig(folder, []))
+            shutil.rmtree(folder)
+            continue
         with _plainly(), scripted_model() as model, RIGS[name](folder, model, may_mount) as target:
             model.fallback, model.requests = Replies(), deque(maxlen=0)
             kinds = [kind for kind in faults_for(target) if not only or kind.__name__ in only]
             if not kinds:
                 raise click.UsageError(f"The rig {name} has no such fault.")
-            count = -(-faults // len(names))
             trio.run(soak, target, model, _schedule(kinds, count, seed), users, seed)
         with _plainly():
             trio.run(checks.no_orphans, target)

@@ -51,8 +51,7 @@ function overlayOf(shown, latest) {
   const patience = Math.max(...liveFeeds.value.map((feed) => (feed.stale_after_s ?? 0) / 60), 0);
   const minutes = Math.min(patience || Infinity, SILENT_AFTER_MINUTES);
   /** @param {ListedDevice} device */
-  const isCurrent = ({ last_time }) =>
-    minutesOf(latest.end) - minutesOf(last_time) <= minutes;
+  const isCurrent = ({ last_time }) => minutesOf(latest.end) - minutesOf(last_time) <= minutes;
   const current = new Map(latest.devices.filter(isCurrent).map((device) => [device.id, device]));
   /** @param {Element} sensor */
   const caption = ({ id }) => {
