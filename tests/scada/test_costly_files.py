@@ -15,6 +15,7 @@ from tests.server import jobs
 from tjagent.project import tables
 from tjagent.project.settings import read_settings
 from tjagent.project.tables import BadFile, read_sheets, read_table
+from tjagent.scada.history.home import ledger_of
 from tjagent.scada.plugin import coverage
 from tjagent.scada.store import open_store
 from tjagent.server import pool as pools
@@ -175,10 +176,10 @@ def test_costly_settings_are_refused(tmp_path, text, cause):
 
 async def test_jobs_that_wait_for_an_import_leave_the_workers_to_others(tmp_path, monkeypatch):
     monkeypatch.setattr(pools, "MAX_WORKERS", 1)
-    snapshot = load(write_project(tmp_path / "town", {}), tmp_path)
+    snapshot = load(write_project(tmp_path / "town", {"a.csv": "time,P_J2\n"}), tmp_path)
     sender, reports = trio.open_memory_channel(10)
     async with pools.open_pool() as pool, trio.open_nursery() as nursery:
-        with (snapshot.cache / "scada.lock").open("w") as importer:
+        with ledger_of(snapshot).sql.path.with_name("1.lock").open("w") as importer:
             fcntl.flock(importer, fcntl.LOCK_EX)
             nursery.start_soon(lambda: pool.run(coverage, snapshot, progress=sender.send_nowait))
             while "Waiting for the SCADA files" not in await reports.receive():

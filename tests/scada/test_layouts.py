@@ -56,6 +56,7 @@ LAYOUTS = {
     "a zone in the heading": wide(f"Date/Time [Asia/Tokyo],{TAGS}", B, LATER),
     "the project's abbreviation": wide(f"time,{TAGS}", f"{A} CST", f"{B} CST"),
     "another abbreviation": wide(f"time,{TAGS}", f"{DAY} 01:00 CET", f"{DAY} 02:00 CET"),
+    "days as Excel counts them": wide(f"Date,Time,{TAGS}", "46094,08:00", "46094,09:00"),
     "whole hours": wide(f"日期,小时,{TAGS}", f"{DAY},8", f"{DAY},9"),
     "a clock in German": wide(f"Tag,Uhrzeit,{TAGS}", "13.03.2026,08:00", "13.03.2026,09:00"),
     "a start and an end": wide(f"Date,Start,End,{TAGS}", f"{DAY},8:00,9:00", f"{DAY},9:00,10:00"),

@@ -299,7 +299,7 @@ class _BlockReader:
 
     def _places(self, flags: list[str]) -> Ints:
         known = self._flags
-        places = {flag: known.setdefault(name_key(flag), len(known)) for flag in set(flags)}
+        places = {flag: known.setdefault(name_key(tidy(flag)), len(known)) for flag in set(flags)}
         return np.array([places[flag] for flag in flags], np.int64)
 
     def _good_flags(self) -> np.ndarray:

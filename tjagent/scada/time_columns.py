@@ -51,6 +51,8 @@ class Times:
         """A date that is written once, as in a merged cell, holds for the clock times below it."""
         for row in rows:
             written, clock = (row[column.at].strip() for column in self.columns)
+            if re.fullmatch(r"[2-7]\d{4}", written):  # A spreadsheet's count of days.
+                written = str(moment(read_stamp(written, UTC)[0]))
             self.day = written.removesuffix(" 00:00:00") or self.day  # Excel adds a midnight.
             clock = _clock(clock)
             yield clock if len(clock) > 15 or not (written or clock) else f"{self.day} {clock}"
