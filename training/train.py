@@ -19,6 +19,8 @@ BASE = "ibm-granite/granite-4.0-350m"
 ADAPTER = ROOT / "tjagent/localmodel/adapter.gguf"
 SEED, BATCH, RATE, WARM_UP = 0, 10, 5e-4, 25
 ADAPTED = ("q_proj", "k_proj", "v_proj", "o_proj", "input_linear", "output_linear")
+# llama.cpp casts activations to the weights' type, and a prompt's first token can overflow F16.
+STORED = gguf.GGMLQuantizationType.BF16
 Tokens = tuple[list[int], list[int]]  # Of the prompt, and of the call.
 
 
@@ -66,15 +68,17 @@ def write_adapter(model: torch.nn.Module, path: Path) -> None:
     for name, module in model.named_modules():
         if isinstance(module, Adapted):
             layer, part = name.split(".")[2], name.rpartition(".")[2]
-            down, up = module.down.detach().half(), module.up.detach().half()
+            down, up = module.down.detach(), module.up.detach()
             if part in heads:
                 up = up.reshape(heads[part], 2, -1, RANK).swapaxes(1, 2).reshape(up.shape)
             ups = {names.get(part, "ffn_down"): up}
             if part == "input_linear":
                 ups = dict(zip(("ffn_gate", "ffn_up"), up.chunk(2), strict=True))
             for target, matrix in ups.items():
-                writer.add_tensor(f"blk.{layer}.{target}.weight.lora_a", down.numpy())
-                writer.add_tensor(f"blk.{layer}.{target}.weight.lora_b", matrix.numpy())
+                for half, values in (("a", down), ("b", matrix)):
+                    packed = gguf.quantize(values.contiguous().numpy(), STORED)
+                    tensor = f"blk.{layer}.{target}.weight.lora_{half}"
+                    writer.add_tensor(tensor, packed, raw_dtype=STORED)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
