@@ -20,7 +20,7 @@ QUESTIONS = 12
 
 def served(services: ExitStack, folder: Path, source: Path) -> Client:
     folder.mkdir()
-    settings = {"AGENT_MODEL": "local/tiny", "PYTHONPATH": source}
+    settings = {"AGENT_MODEL": "local/tiny", "PYTHONPATH": source, "TJWATER_LIVE_SAMPLE": "false"}
     _, ready = services.enter_context(
         listening(tjagent("serve", "--port", 0), folder, (), settings)
     )

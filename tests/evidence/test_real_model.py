@@ -92,6 +92,7 @@ async def test_the_shipped_adapter_turns_questions_into_calls():
     ):
         assert await reply("育才小学门口爆管，要关哪些阀门？") == {"pipe_id": "育才小学"}
         assert await reply("Which valves isolate P269?", "and P12?") == {"pipe_id": "P12"}
+        assert (await reply("3月12日滨河区进了多少水？", "13号呢"))["start"] == "13 March"
         assert "cannot operate" in await reply("Start pump PU1 now")
         assert "没有理解" in await reply("明天天气怎么样？")
         assert "did not understand" in await reply("pressure " * 100)

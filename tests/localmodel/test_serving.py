@@ -13,7 +13,7 @@ from gguf import GGUFWriter
 from tests.localmodel.hub import Hub, toy_granite
 from tjagent import localmodel
 from tjagent.localmodel import diagnose, is_local, open_local_model
-from tjagent.localmodel.catalogue import DEFAULT, TINY, prefix_folder
+from tjagent.localmodel.catalogue import QWEN, TINY, prefix_folder
 from tjagent.localmodel.convert import convert
 from tjagent.protocol.errors import StartupError
 from tjagent.settings import Settings
@@ -76,9 +76,7 @@ def toy_adapter(tmp_path, monkeypatch):
     monkeypatch.setattr(localmodel, "ADAPTER", tmp_path / "adapter.gguf")
 
 
-async def test_the_tiny_model_stands_in_until_the_default_can_be_had(
-    hub, gguf, toy_adapter, capsys
-):
+async def test_the_tiny_model_is_the_default_and_qwen_has_a_name(hub, gguf, toy_adapter, capsys):
     hub.repositories[TINY.repository] = toy_granite()
     assert "fetched at the next start" in diagnose(named())
     async with open_local_model(named()) as model:
@@ -86,14 +84,13 @@ async def test_the_tiny_model_stands_in_until_the_default_can_be_had(
         assert (await complete(model)).status_code == 200
         assert (await complete(model, key="wrong")).status_code == 401
     told = capsys.readouterr().err
-    assert "answered 403" in told
     assert "one analysis" in model.notice
     assert model.notice in told
 
-    hub.repositories[DEFAULT.repository] = {DEFAULT.file: gguf.read_bytes()}
-    async with open_local_model(named()) as model:
-        assert (model.id, model.tiny, model.notice) == ("local/default", False, None)
-    assert str(DEFAULT.path) in diagnose(named())
+    hub.repositories[QWEN.repository] = {QWEN.file: gguf.read_bytes()}
+    async with open_local_model(named("local/qwen3-4b")) as model:
+        assert (model.id, model.tiny, model.notice) == ("local/qwen3-4b", False, None)
+    assert str(TINY.path) in diagnose(named("local/default"))
     assert llama_of(os.getpid()) == []
 
 
@@ -102,7 +99,7 @@ async def test_a_named_model_that_fails_is_never_swapped(hub, gguf, tmp_path):
     (tmp_path / "page.gguf").write_text("<html>")
     (tmp_path / "cut.gguf").write_bytes(gguf.read_bytes()[:20_000])
     for name, cause in {
-        "local/default": "answered 403.*HF_ENDPOINT",
+        "local/qwen3-4b": "answered 403.*HF_ENDPOINT",
         tmp_path / "absent.gguf": "No such file",
         tmp_path / "page.gguf": "not a GGUF file",
         tmp_path / "cut.gguf": "cannot load.*incomplete",

@@ -12,7 +12,7 @@ from tjagent import localmodel
 from tjagent.api.bridge import bridge_app
 from tjagent.cli._trial import uses_a_result
 from tjagent.contract import operations
-from tjagent.localmodel.catalogue import DEFAULT, DOWNLOADS, TINY
+from tjagent.localmodel.catalogue import DOWNLOADS, TINY
 from tjagent.opencode.config import Endpoint, named_endpoint
 from tjagent.opencode.runtime import Runtime
 from tjagent.prompt.steps import prefix_of_chats
@@ -80,9 +80,7 @@ class Doctor:
         async with AsyncExitStack() as stack:
             if localmodel.is_local(settings):
                 found = localmodel.diagnose(settings)
-                if settings.agent_model is None and not DEFAULT.path.exists():
-                    settings = settings.model_copy(update={"agent_model": TINY.id})
-                download = DOWNLOADS.get(settings.agent_model or DEFAULT.id)
+                download = DOWNLOADS.get(settings.agent_model or TINY.id)
                 if download and not download.path.exists():  # A check downloads no gigabytes.
                     raise Advice(f"not tried yet: {found}")
                 local = await stack.enter_async_context(localmodel.open_local_model(settings))

@@ -10,7 +10,7 @@ import attrs
 import trio
 
 from tjagent.localmodel import child
-from tjagent.localmodel.catalogue import ADAPTER, DEFAULT, DOWNLOADS, TINY, TINY_NOTICE, Download
+from tjagent.localmodel.catalogue import ADAPTER, DOWNLOADS, TINY, TINY_NOTICE, Download
 from tjagent.localmodel.interpreter import interpret
 from tjagent.localmodel.model import LocalModel
 from tjagent.localmodel.supervisor import supervise
@@ -20,13 +20,13 @@ from tjagent.settings import Settings
 
 __all__ = ["LocalModel", "diagnose", "fetch_missing", "is_local", "open_local_model"]
 
-# A context costs memory from the start: 2.4 GB for this one with the default model.
+# A context costs memory from the start: 2.4 GB for this one with Qwen3-4B.
 CONTEXT_TOKENS = 16_384
 LINE_CONTEXT_TOKENS = 2048  # The tiny model reads one question and one line.
 
 
 def is_local(settings: Settings) -> bool:
-    name = settings.agent_model or DEFAULT.id
+    name = settings.agent_model or TINY.id
     return not settings.agent_model_base_url and (
         name in DOWNLOADS or name.lower().endswith(".gguf")
     )
@@ -34,10 +34,10 @@ def is_local(settings: Settings) -> bool:
 
 @contextlib.asynccontextmanager
 async def open_local_model(settings: Settings) -> AsyncIterator[LocalModel]:
-    """Raises StartupError. Only where no model was named does the tiny one stand in."""
+    """Raises StartupError."""
     async with daemons() as nursery:
         try:
-            model = await _first_that_starts(nursery, settings)
+            model = await _start(nursery, settings, settings.agent_model or TINY.id)
         except StartupError as error:
             failure = error  # Raised outside the nursery, which would wrap it in a group.
         else:
@@ -50,25 +50,12 @@ async def open_local_model(settings: Settings) -> AsyncIterator[LocalModel]:
 
 def diagnose(settings: Settings) -> str:
     """What a start would do, without doing it. Raises StartupError where it would fail."""
-    download = DOWNLOADS.get(settings.agent_model or DEFAULT.id)
+    download = DOWNLOADS.get(settings.agent_model or TINY.id)
     if download is None:
         return f"the GGUF file {_gguf_file(settings.agent_model or '')}"
     if download.path.exists():
         return f"{download.label}, in {_gguf_file(str(download.path))}"
-    pending = f"{download.repository} ({download.size}) is fetched at the next start"
-    if settings.agent_model is None:
-        return f"{pending}; failing that, {TINY.id} stands in"
-    return pending
-
-
-async def _first_that_starts(nursery: trio.Nursery, settings: Settings) -> LocalModel:
-    if settings.agent_model:
-        return await _start(nursery, settings, settings.agent_model)
-    try:
-        return await _start(nursery, settings, DEFAULT.id)
-    except StartupError as error:
-        _tell(f"{error}\ntjagent: {TINY.id} stands in. The next start tries the default again.")
-        return await _start(nursery, settings, TINY.id)
+    return f"{download.repository} ({download.size}) is fetched at the next start"
 
 
 async def _start(nursery: trio.Nursery, settings: Settings, name: str) -> LocalModel:
@@ -88,7 +75,7 @@ async def _start(nursery: trio.Nursery, settings: Settings, name: str) -> LocalM
         path=path,
         base_url=f"{url}/v1",
         api_key=api_key,
-        id=download.id if download else f"local/{path.stem}",
+        id=name if download else f"local/{path.stem}",
         label=download.label if download else f"{path.stem} (local)",
         context_tokens=context_tokens,
         body={"temperature": 0, "parallel_tool_calls": False},

@@ -30,8 +30,8 @@ def prefix_folder() -> Path:
     return models_folder() / "prefixes"
 
 
-DEFAULT = Download(
-    id="local/default",
+QWEN = Download(
+    id="local/qwen3-4b",
     label="Qwen3 4B (local)",
     repository="Qwen/Qwen3-4B-GGUF",
     file="Qwen3-4B-Q4_K_M.gguf",
@@ -46,7 +46,7 @@ TINY = Download(
     converted=True,
 )
 ADAPTER = Path(__file__).with_name("adapter.gguf")  # For TINY. See `training/README.md`.
-DOWNLOADS = {download.id: download for download in (DEFAULT, TINY)}
+DOWNLOADS = {"local/default": TINY, TINY.id: TINY, QWEN.id: QWEN}
 
 TINY_NOTICE = (
     "This tiny model turns a question into one analysis, and repeats its summary. Check what it "

@@ -14,8 +14,9 @@ _DAYS_ON = {1: "after|next|following|第二天|后一天|次日", -1: "before|pr
 
 def whole_line(line: str, previous: str) -> str:
     (verb, new), (old_verb, parts) = parts_of(line), parts_of(previous)
+    new = [(key, value.rstrip("呢吗？") or value) for key, value in new]  # As in 13号呢.
     if verb != SAME:
-        return line
+        return line_of(verb, new)
     at = next((at for at, (key, _) in enumerate(new) if key in ("change", "sweep")), len(new))
     fields, changes = new[:at], new[at:]
     given = {key for key, _ in fields}

@@ -1,11 +1,13 @@
 """`local/tiny` as OpenCode sees it: a chat model that makes one call, and repeats its summary."""
 
 import json
+import math
 import secrets
 from collections.abc import Sequence
 
 import attrs
 import httpx
+import structlog
 import trio
 from quart import Response, request
 
@@ -22,6 +24,14 @@ MAX_QUESTION_CHARS = 400
 MAX_LINE_TOKENS = 160
 FOLLOWED_QUESTIONS = 4
 REMEMBERED_LINES = 512
+SURE = 0.7  # The least chance that the model may give any token of a line. Set on `tuning.toml`.
+log = structlog.get_logger()
+
+
+@attrs.frozen
+class Understanding:
+    line: str
+    sureness: float = 1
 
 
 @attrs.define
@@ -29,18 +39,19 @@ class Interpreter:
     """Has llama.cpp turn a question into a line. It keeps nothing that it cannot work out again."""
 
     _llama: httpx.AsyncClient
-    _lines: dict[tuple[str, str], str] = attrs.Factory(dict)
+    _lines: dict[tuple[str, str], Understanding] = attrs.Factory(dict)
 
     async def reply(self, messages: Sequence[Json]) -> Json:
         """The assistant's next message, in the form of a streamed delta."""
         questions = [_text(message) for message in messages if message["role"] == "user"]
         line = ""
         for question in questions[-FOLLOWED_QUESTIONS:]:
-            line = await self.line_for(question, "" if line in NO_CALL else line)
+            understood = await self.understand(question, "" if line in NO_CALL else line)
+            line = understood.line
         question = questions[-1]
         in_chinese = language_of(question) == "zh"
         if messages[-1]["role"] == "tool":
-            doubt = replies.doubt(question, line)[in_chinese]
+            doubt = replies.doubt(question, line, is_sure=understood.sureness >= SURE)[in_chinese]
             return {"content": f"{_text(messages[-1])}\n{doubt}".rstrip()}
         if line in NO_CALL:
             return {"content": replies.without_a_call(line, question)[in_chinese]}
@@ -50,32 +61,40 @@ class Interpreter:
         id_ = f"call_{secrets.token_hex(8)}"
         return {"tool_calls": [{"index": 0, "id": id_, "type": "function", "function": function}]}
 
-    async def line_for(self, question: str, previous: str = "") -> str:
+    async def understand(self, question: str, previous: str = "") -> Understanding:
         question = " ".join("".join(c if c.isprintable() else " " for c in question).split())
         if not 0 < len(question) <= MAX_QUESTION_CHARS or question.startswith("/"):
-            return "unclear"
-        if (line := self._lines.get((question, previous))) is None:
-            line = self._lines[question, previous] = await self._decode(question, previous)
+            return Understanding("unclear")
+        if (known := self._lines.get((question, previous))) is None:
+            known = self._lines[question, previous] = await self._decode(question, previous)
             if len(self._lines) > REMEMBERED_LINES:
                 del self._lines[next(iter(self._lines))]
-        return line
+        return known
 
-    async def _decode(self, question: str, previous: str) -> str:
+    async def _decode(self, question: str, previous: str) -> Understanding:
         body = {
             "prompt": f"{previous}\nQ: {question}\nA:",  # As in `training/train.py`.
             "grammar": grammar_for(question, previous),
             "temperature": 0,
             "n_predict": MAX_LINE_TOKENS,
+            "n_probs": 1,
             "stop": ["\n"],
             "cache_prompt": False,  # With it, a line could depend on the question before.
         }
         try:
-            found = (await self._llama.post("/completion", json=body)).raise_for_status().json()
+            answer = await self._llama.post("/completion", json=body)
         except httpx.HTTPError:
             raise Unavailable("The local model is not running.", "本地模型未在运行。") from None
+        if answer.is_error:  # Asking again would fail again.
+            log.warning("the local model could not read a question", status=answer.status_code)
+            return Understanding("unclear")
+        found = answer.json()
         line = whole_line(str(found["content"]).strip(), previous)
         is_whole = found["stop_type"] != "limit" and all(v != "?" for _, v in parts_of(line)[1])
-        return line if is_whole and (line in NO_CALL or is_sound(line)) else "unclear"
+        if not (is_whole and (line in NO_CALL or is_sound(line))):
+            return Understanding("unclear")
+        chances = (math.exp(token["logprob"]) for token in found["completion_probabilities"])
+        return Understanding(line, min(chances, default=1))
 
 
 async def interpret(llama_url: str, api_key: str, *, task_status: trio.TaskStatus[str]) -> None:

@@ -26,6 +26,10 @@ _ASKS: dict[str, Text] = {
     **dict.fromkeys(("id", "ids"), ("Which element? Give its id or its name.",
                                     "是哪个元素？请给出编号或名称。")),
 }  # fmt: skip
+_UNSURE = (
+    "I am not sure that this is what you asked. If it is not, put it another way.",
+    "我不确定是否理解了你的问题。如果不是这个意思，请换一种说法。",
+)
 _ID_OR_NUMBER = re.compile(r"[A-Za-z][A-Za-z_-]*\d[\w-]*|\d+(?:\.\d+)?", re.ASCII)
 
 
@@ -51,7 +55,7 @@ def asking_for(field: str) -> Text:
     return _ASKS.get(field, (f"I need one more value: {name}.", f"还需要一个值：{field}。"))
 
 
-def doubt(question: str, line: str) -> Text:
+def doubt(question: str, line: str, *, is_sure: bool = True) -> Text:
     """An id or a number that the call left out may mean that it answers another question."""
     used = " ".join(value for _, value in parts_of(line)[1])
     known = {*_ID_OR_NUMBER.findall(used), *re.findall(r"\d+", used)}
@@ -61,7 +65,7 @@ def doubt(question: str, line: str) -> Text:
         if word not in known and re.sub(r"^\D+", "", word) not in known
     ]
     if not (names := ", ".join(unused)):
-        return "", ""
+        return ("", "") if is_sure else _UNSURE
     return (
         f"I may have misunderstood, as I made no use of “{names}”.",
         f"我没有用到“{names}”，可能理解有误。",

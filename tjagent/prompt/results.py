@@ -79,7 +79,8 @@ def as_an_answer(output: ToolAgentOutput, language: Language) -> str:
     title = all_tools()[output.tool_name].title[language == "zh"]
     understood = " · ".join(filter(None, [title, output.basis.text if output.basis else ""]))
     label = "我的理解：" if language == "zh" else "Understood as: "
-    return f"{output.result_summary}\n\n{label}{understood}"
+    doubt = "\n我可能理解有误。" if language == "zh" else "\nI may have misunderstood."
+    return f"{output.result_summary}\n\n{label}{understood}{doubt * bool(output.error)}"
 
 
 def _abridge(value: Any, items: int, characters: int) -> Any:

@@ -38,14 +38,10 @@ def present(context: Desk, request: StatisticsRequest, found: Statistics) -> Res
         + say(context, "; ", "；").join(_told(context, request, row))
         for row in [*filter(None, [found.together]), *found.rows]
     ]
-    summary = "\n".join(
-        [
-            title + say(context, ":", "："),
-            *_ranked(context, found.rows),
-            *shortened(context, lines),
-            *found.warnings,
-        ]
-    )
+    told = [title + say(context, ":", "："), *_ranked(context, found.rows)]
+    told += shortened(context, lines)
+    has_any = any(row.count for row in found.rows)
+    summary = "\n".join([*told, *found.warnings] if has_any else [*found.warnings, *told])
     table = tables.table(
         context,
         title,
