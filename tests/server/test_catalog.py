@@ -78,7 +78,8 @@ def test_only_a_projects_own_files_count_as_a_change(tmp_path):
     assert take_snapshot("town", first.folder, first.cache) == first
     (first.folder / "SCADA").mkdir()
     (first.folder / "SCADA" / "today.csv").write_text("time")
-    assert take_snapshot("town", first.folder, first.cache) != first
+    later = take_snapshot("town", first.folder, first.cache)
+    assert (later == first, later.stamp == first.stamp) == (True, False)  # The model's caches hold.
 
 
 def test_a_model_that_changes_under_a_job_is_never_kept_as_the_earlier_one(tmp_path):

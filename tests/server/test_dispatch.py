@@ -145,7 +145,7 @@ async def test_it_serves_its_health_and_a_valid_openapi_document_of_every_operat
     import schemathesis
 
     async with probe.server.http() as http:
-        assert (await http.get("/health")).json() == {"ok": True}
+        assert (await http.get("/health")).json() == {"ok": True, "feeds": []}
         contract = (await http.get("/openapi.json")).json()
     schemathesis.openapi.from_dict(contract).validate()
     described = {row["operationId"]: row for p in contract["paths"].values() for row in p.values()}

@@ -121,6 +121,7 @@ def test_no_screen_has_a_serious_fault_a_small_target_or_a_covered_control(
     desk.page.evaluate(axe())
     faults = {}
     for number, name in enumerate(screens(desk, locale == "zh-CN", is_phone)):
+        expect(desk.page.locator("button[aria-busy]")).to_have_count(0)  # It is dimmed meanwhile.
         checks = [SERIOUS, OVERLAPS, *[TOO_SMALL] * is_phone]
         faults[name] = [fault for check in checks for fault in desk.page.evaluate(check)]
         if folder := os.environ.get("SCREENSHOTS"):

@@ -13,8 +13,7 @@ from tjagent.hydraulics.network import Link, Network, Node, Point, unknown_id
 from tjagent.project.customers import Customer
 from tjagent.project.snapshot import Snapshot
 from tjagent.project.valves import ShutoffValve
-from tjagent.scada.devices import Device
-from tjagent.scada.plugin import devices
+from tjagent.scada.devices import Device, read_devices
 
 MAX_COMPARED = 2000
 _OF_LINKS = ("flow", "status")  # Where a node and a link share the id that a sensor names.
@@ -138,7 +137,7 @@ def mapped_entries(snapshot: Snapshot) -> Iterator[Entry]:
         yield Entry(
             valve.id, "shutoff_valve", valve, (valve.address,), valve.xy, valve.node, valve.link
         )
-    for device in devices(snapshot):
+    for device in read_devices(snapshot).devices:
         yield _sensor(snapshot, device)
 
 

@@ -18,8 +18,7 @@ from tjagent.protocol.base import Empty
 from tjagent.protocol.errors import Invalid
 from tjagent.protocol.naming import Kind, Model, Taken, Wanted, renamed
 from tjagent.protocol.server.scenarios import LINK_GROUPS, NODE_GROUPS
-from tjagent.scada.devices import Device, Tags
-from tjagent.scada.plugin import devices
+from tjagent.scada.devices import Device, Tags, read_devices
 
 MAX_NAMES = 50  # In one request. Each is compared with every name in the project.
 MAX_CHOICES = 8
@@ -110,7 +109,7 @@ class _Reader:
 
     @functools.cached_property
     def _sensors(self) -> Tags:
-        return Tags(device.id for device in devices(self._snapshot))
+        return Tags(device.id for device in read_devices(self._snapshot).devices)
 
     @functools.cached_property
     def _new_pipes(self) -> set[str | None]:

@@ -14,7 +14,7 @@ from tjagent.project.snapshot import Snapshot
 from tjagent.project.tables import Finding
 from tjagent.protocol.errors import Invalid, Refusal, joined
 from tjagent.scada.connectors import Brief
-from tjagent.scada.devices import Device, draft_devices, read_devices
+from tjagent.scada.devices import draft_devices, read_devices
 from tjagent.scada.history.home import ledger_of
 from tjagent.scada.readings import DAY
 from tjagent.scada.store import Store, open_store
@@ -37,10 +37,6 @@ def coverage(snapshot: Snapshot) -> Coverage:
     period = store.period(store.devices)
     start, end = map(time_text, period) if period else (None, None)
     return Coverage(len(store.devices), start, end, store.warnings_about(store.devices))
-
-
-def devices(snapshot: Snapshot) -> list[Device]:
-    return list(read_devices(snapshot).devices)
 
 
 def tank_levels(snapshot: Snapshot, time: str, notes: Notes) -> tuple[datetime, dict[str, float]]:
@@ -75,7 +71,8 @@ def tank_levels(snapshot: Snapshot, time: str, notes: Notes) -> tuple[datetime, 
 def brief(snapshot: Snapshot, name: str) -> Brief[object]:
     """What the connector of that feed needs to know. Raises Refusal."""
     settings, ledger = snapshot.settings, ledger_of(snapshot)
-    if not (name in settings.feeds and (ids := [device.id for device in devices(snapshot)])):
+    ids = [device.id for device in read_devices(snapshot).devices]
+    if not (name in settings.feeds and ids):
         raise Invalid("devices.csv lists no device.", "devices.csv 中没有设备。", "no_scada")
     feed, tallies = settings.feeds[name], ledger.tallies()
     if unknown := sorted(feed.tags.keys() - ids):

@@ -36,6 +36,7 @@ COOKIE_SECONDS = 30 * 86400
 KEY_BYTES = 64
 # A token of the first release that has all of these had full rights, and keeps them.
 _ALL_BEFORE_ROLES = frozenset(known_scopes.ALL) - {
+    known_scopes.SCADA_WRITE,
     known_scopes.SHELL_RUN,
     known_scopes.SKILLS_WRITE,
 }

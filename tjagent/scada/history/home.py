@@ -46,7 +46,7 @@ class Home:
                     "Run `tjagent move-to-postgres`, or unset it."
                 )
             sql.upgrade()
-            if self.url:
+            if self.url and not self.is_visited:
                 note_as_on_postgres(sql.path)
             yield sql
 

@@ -5,7 +5,7 @@ import difflib
 from tjagent.project.snapshot import Snapshot
 from tjagent.protocol.errors import Invalid
 from tjagent.protocol.server.tasks import EventContext
-from tjagent.scada.plugin import devices
+from tjagent.scada.devices import read_devices
 
 
 def check_ids(snapshot: Snapshot, context: EventContext) -> None:
@@ -13,7 +13,11 @@ def check_ids(snapshot: Snapshot, context: EventContext) -> None:
     network = snapshot.model.network
     for field, given, known in [
         ("element_ids", context.element_ids, network.node_at.keys() | network.link_at.keys()),
-        ("device_ids", context.device_ids, {device.id for device in devices(snapshot)}),
+        (
+            "device_ids",
+            context.device_ids,
+            {device.id for device in read_devices(snapshot).devices},
+        ),
     ]:
         if unknown := next((name for name in given if name not in known), None):
             nearest = ", ".join(difflib.get_close_matches(unknown, known))
