@@ -104,12 +104,19 @@ async def _live(scratch: Path) -> None:
         async def timed(side: int, operation, **fields):  # type: ignore[no-untyped-def]
             client, credential = sides[side]
             began = time.perf_counter()
-            answer = await client.call(operation, operation.request(**fields), credential)
+            answer = await client.call(
+                operation, operation.request(**fields), credential, lambda text: None
+            )
             return time.perf_counter() - began, answer
 
         for side in (0, 1):
             seconds = (await timed(side, PROJECT_CARD))[0]
-            print(f"  first question on {(30, 300)[side]} days, with no cache: {seconds:.0f} s")
+            listing = (await timed(side, SCADA_DEVICES))[0]
+            print(
+                f"  {(30, 300)[side]} days with no cache: the project's card in {seconds:.1f} s, "
+                f"and every tag in {listing:.0f} s",
+                flush=True,
+            )
         minute, day = ([], []), ([], [])
         for n, side in np.ndindex(MINUTES, 2):
             rows = [{"device_id": tag, "time": END + 60 * (n + 1), "value": n} for tag in TAGS]

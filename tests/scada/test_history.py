@@ -26,7 +26,7 @@ from tjagent.analyses.scada_statistics.solve import scada_statistics
 from tjagent.protocol.errors import NotFound
 from tjagent.protocol.server.feeds import PUSH_READINGS
 from tjagent.protocol.server.scada import CleaningRules
-from tjagent.scada import cleaning, store
+from tjagent.scada import cleaning, plugin, store
 from tjagent.scada.connectors import Reading
 from tjagent.scada.history import appending, columns
 from tjagent.scada.history.home import Home, ledger_of
@@ -291,3 +291,12 @@ async def test_the_commands_see_and_change_the_history_of_the_service_beside_the
         assert devices.data["devices"][0]["last_value"] == 30
     rows = csv.DictReader(io.StringIO(run("history", "show", "P_J2", "--project", folder)))
     assert [(row["value"], row["quality"]) for row in rows] == [("30", "good"), ("77", "withdrawn")]
+
+
+def test_the_period_is_known_before_any_column_is_made(project):
+    rows = hourly("P_J2", [-9999] + [30 + n % 3 for n in range(5000)])
+    snapshot = project({"a.csv": rows + "2025-03-01 00:00,30\n"})
+    found = plugin.coverage(snapshot)
+    assert (found.start, found.end) == ("2024-03-01 01:00:00", str(START + timedelta(hours=5000)))
+    assert "stands alone" in found.warnings[1]
+    assert not (snapshot.cache / "columns").exists()

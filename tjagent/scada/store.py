@@ -10,6 +10,7 @@ import attrs
 import numpy as np
 
 from tjagent.hydraulics.notes import some_of
+from tjagent.hydraulics.progress import report
 from tjagent.project.settings import ProjectSettings
 from tjagent.project.snapshot import Snapshot
 from tjagent.project.tables import Finding
@@ -60,6 +61,8 @@ class Store:
             device, tally = self.devices[device_id], self.tallies.get(device_id)
             columns = _columns(self._ledger, self._cache, tally.number if tally else 0)
             if tally:
+                if not columns.edition:
+                    report(f"Reading the history of {device_id}")
                 columns.catch_up(tally)
             what = device.id, device.element, device.quantity, device.unit
             series = Series(*what, columns.times, columns.values)
@@ -92,16 +95,19 @@ class Store:
 
     def period(self, device_ids: Iterable[str]) -> tuple[int, int] | None:
         """From these devices' first reading to their last that is not a lone one."""
-        if not (read := [series for series in map(self.whole, device_ids) if len(series)]):
+        if not (read := {id_: times for id_ in device_ids if len(times := self._outline(id_))}):
             return None
-        first, last = min(series.times[0] for series in read), max(map(self._steady_end, read))
+        first = min(times[0] for times in read.values())
+        last = max(self._lone.get(id_, times[-1]) for id_, times in read.items())
         return self.clock.shows_at(first), self.clock.shows_at(last)
 
-    def _steady_end(self, series: Series) -> int:
-        end = self._lone.get(series.id)
-        if end is None:  # A totaliser's last flow lasts until its last reading.
-            return int(series.times[-1] + (0 if series.lasting is None else series.lasting[-1]))
-        return end
+    def _outline(self, device_id: str) -> Ints:
+        tally = self.tallies.get(device_id)
+        if tally and not self.devices[device_id].is_totaliser:
+            return _columns(self._ledger, self._cache, tally.number).outline(tally)
+        flows = self.whole(device_id)  # The last lasts until the totaliser's last reading.
+        closing = flows.times[-1:] + (0 if flows.lasting is None else flows.lasting[-1:])
+        return np.append(flows.times, closing)
 
     @functools.cached_property
     def _lone(self) -> dict[str, int]:
@@ -110,7 +116,7 @@ class Store:
         ends = {
             id_: (steady_end(times, tally.arrived), times[-1])
             for id_, tally in late.items()
-            if len(times := self.whole(id_).times)
+            if len(times := self._outline(id_))
         }
         return {id_: steady for id_, (steady, last) in ends.items() if steady < last}
 
@@ -181,7 +187,7 @@ class Store:
             warnings.append("No device is listed in devices.csv. `tjagent check` drafts the list.")
         warnings += [text for file in self.files for text in file.strays][-MAX_WARNINGS:]
         if lone := list(self._lone):
-            last = self.time_text(self.whole(lone[0]).times[-1])
+            last = self.time_text(self._outline(lone[0])[-1])
             warnings.append(
                 f"The newest reading of {some_of(lone)} ({last}) stands alone, long after the "
                 "others. It is not taken for the present."

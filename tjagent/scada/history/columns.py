@@ -18,11 +18,12 @@ import numpy as np
 import sqlalchemy as sa
 
 from tjagent.scada.history.ledger import Ledger, Tally
-from tjagent.scada.history.rows import ALWAYS, fetch, in_force
+from tjagent.scada.history.rows import ALWAYS, fetch, fetch_ends, in_force
 from tjagent.scada.history.schema import batches
 from tjagent.scada.readings import Floats, Ints
 
 LEAST_ROOM = 4096
+OUTLINED = 32
 # The count of readings, the batch that they are as of, and when that arrived. The last tells the
 # file of another history, or of one that has since been restored from a backup.
 _HEADER = struct.Struct("=qqd")
@@ -45,6 +46,16 @@ class Columns:
     @property
     def values(self) -> Floats:
         return self._values[: self._count]
+
+    def outline(self, device: Tally) -> Ints:
+        """Its first time and its last few, at least. With no file yet, all would take long."""
+        if not (self.edition or self._file.exists()):
+            with self._ledger.sql.reading() as connection:
+                head, tail = map(in_force, fetch_ends(connection, device.number, 4 * OUTLINED))
+            if len(head) and len(tail) >= OUTLINED and head["time"][0] < tail["time"][0]:
+                return np.append(head["time"][0], tail["time"])
+        self.catch_up(device)
+        return self.times
 
     def catch_up(self, device: Tally) -> None:
         if device.edition <= self.edition:

@@ -26,6 +26,14 @@ def fetch(connection: sa.Connection, device: int, first: int, last: int) -> np.n
         return np.fromiter(cast(Iterable[object], result.cursor), ROW)
 
 
+def fetch_ends(connection: sa.Connection, device: int, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The rows of its first and of its last instants, about `count` of each."""
+    times = sa.select(readings.c.time).filter_by(device=device).offset(count).limit(1)
+    early = connection.scalar(times.order_by(readings.c.time)) or ALWAYS[1]
+    late = connection.scalar(times.order_by(readings.c.time.desc())) or ALWAYS[0]
+    return fetch(connection, device, ALWAYS[0], early), fetch(connection, device, late, ALWAYS[1])
+
+
 def in_force(rows: np.ndarray) -> np.ndarray:
     if (rows["quality"] != Quality.GOOD).any():
         order = np.lexsort((rows["source"], rows["time"]))
