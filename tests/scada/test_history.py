@@ -53,8 +53,7 @@ def project(request, tmp_path):
 
 
 def in_a_new_process():
-    store._open.cache_clear()
-    store._columns_of_project.cache_clear()
+    store._kept.cache_clear()
 
 
 def test_a_reading_outlives_its_file_and_the_cache(project):

@@ -223,11 +223,24 @@ class Store:
         )
 
 
+@attrs.define
+class _Kept:
+    """What this process holds of one project between its jobs."""
+
+    columns: dict[int, Columns] = attrs.Factory(dict)
+    store: Store | None = None
+    basis: object = None
+
+
 def open_store(snapshot: Snapshot) -> Store:
     """Imports the files that are new or changed first."""
     saved, ledger = _rules_file(snapshot), ledger_of(snapshot)
     rules = CleaningRules.model_validate_json(saved.read_bytes() if saved.exists() else "{}")
-    return _open(snapshot, snapshot.stamp, rules, *ledger.edition())
+    kept, (edition, withdrawals) = _kept(ledger), ledger.edition()
+    if kept.store is None or kept.basis != (snapshot, snapshot.stamp, rules, edition):
+        kept.store = _open(snapshot, rules, withdrawals)
+        kept.basis = snapshot, snapshot.stamp, rules, edition
+    return kept.store
 
 
 def clean_again(snapshot: Snapshot, rules: CleaningRules) -> Cleaning:
@@ -238,12 +251,12 @@ def clean_again(snapshot: Snapshot, rules: CleaningRules) -> Cleaning:
     return counted
 
 
-@functools.lru_cache(1)
-def _open(
-    snapshot: Snapshot, stamp: str, rules: CleaningRules, edition: int, withdrawals: int
-) -> Store:
+def _open(snapshot: Snapshot, rules: CleaningRules, withdrawals: int) -> Store:
     table, ledger = read_devices(snapshot), ledger_of(snapshot)
-    files, devices = _imported(snapshot, stamp, withdrawals), {d.id: d for d in table.devices}
+    files, devices = (
+        _imported(snapshot, snapshot.stamp, withdrawals),
+        {d.id: d for d in table.devices},
+    )
     tallies = {i: t for i, t in ledger.tallies().items() if i in devices and t.newest is not None}
     findings = (*table.findings, *(finding for file in files for finding in file.findings))
     settings, cache = snapshot.settings, snapshot.cache
@@ -256,15 +269,15 @@ def _imported(snapshot: Snapshot, stamp: str, withdrawals: int) -> list[Manifest
 
 
 def _columns(ledger: Ledger, cache: Path, device: int) -> Columns:
-    kept = _columns_of_project(ledger)
+    kept = _kept(ledger).columns
     if device not in kept:
         kept[device] = Columns(ledger, cache / "columns" / str(device))
     return kept[device]
 
 
 @functools.lru_cache(4)
-def _columns_of_project(ledger: Ledger) -> dict[int, Columns]:
-    return {}
+def _kept(ledger: Ledger) -> _Kept:
+    return _Kept()
 
 
 def _rules_file(snapshot: Snapshot) -> Path:

@@ -36,6 +36,7 @@ class Columns:
     edition: int = 0
     _count: int = 0
     _mapped: int = 0  # How many came with the file.
+    _outlined: tuple[int, Ints] | None = None
     _times: Ints = attrs.Factory(lambda: np.empty(0, np.int64))
     _values: Floats = attrs.Factory(lambda: np.empty(0))
 
@@ -49,11 +50,14 @@ class Columns:
 
     def outline(self, device: Tally) -> Ints:
         """Its first time and its last few, at least. With no file yet, all would take long."""
+        if self._outlined and self._outlined[0] == device.edition:
+            return self._outlined[1]
         if not (self.edition or self._file.exists()):
             with self._ledger.sql.reading() as connection:
                 head, tail = map(in_force, fetch_ends(connection, device.number, 4 * OUTLINED))
             if len(head) and len(tail) >= OUTLINED and head["time"][0] < tail["time"][0]:
-                return np.append(head["time"][0], tail["time"])
+                self._outlined = device.edition, np.append(head["time"][0], tail["time"])
+                return self._outlined[1]
         self.catch_up(device)
         return self.times
 
