@@ -139,6 +139,15 @@ def connected(schema: Schema, path: Path, url: str | None, setting: str) -> Iter
         engine.dispose()
 
 
+def make_folder_of(file: Path, data_dir: Path) -> None:
+    """For that file of the data folder, and closed to others. Raises StartupError."""
+    try:
+        for folder in (data_dir, data_dir / file.parent):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise StartupError(f"Cannot use the data folder {data_dir}: {error.strerror}.") from None
+
+
 def note_as_on_postgres(path: Path) -> None:
     """From now on, a command that was not given the URL fails, and makes no empty file there."""
     _note_of(path).touch(mode=0o600)

@@ -1,6 +1,5 @@
 """A project's readings, as the analyses use them. A window costs what it holds."""
 
-import collections
 import functools
 import os
 from collections.abc import Iterable, Mapping, Sequence
@@ -164,17 +163,16 @@ class Store:
 
     def count_faults(self) -> Cleaning:
         """Goes through the whole history."""
-        counts = collections.Counter[str]()
+        readings = spikes = frozen = gaps = 0
         for series in map(self.whole, self.devices):
             marks = cleaning.cleaned(series, slice(0, len(series)), self.rules)[1]
-            counts.update(
-                readings=len(series),
-                spikes=int(np.sum(marks == cleaning.SPIKE)),
-                frozen=int(np.sum(marks == cleaning.FROZEN)),
-                gaps=len(find_gaps(series.times)),
-            )
-        fields = {name: counts[name] for name in ("readings", "spikes", "frozen", "gaps")}
-        return Cleaning(rules=self.rules, **fields)
+            readings += len(series)
+            spikes += int(np.sum(marks == cleaning.SPIKE))
+            frozen += int(np.sum(marks == cleaning.FROZEN))
+            gaps += len(find_gaps(series.times))
+        return Cleaning(
+            rules=self.rules, readings=readings, spikes=spikes, frozen=frozen, gaps=gaps
+        )
 
     @functools.cached_property
     def warnings(self) -> list[str]:
@@ -253,10 +251,8 @@ def clean_again(snapshot: Snapshot, rules: CleaningRules) -> Cleaning:
 
 def _open(snapshot: Snapshot, rules: CleaningRules, withdrawals: int) -> Store:
     table, ledger = read_devices(snapshot), ledger_of(snapshot)
-    files, devices = (
-        _imported(snapshot, snapshot.stamp, withdrawals),
-        {d.id: d for d in table.devices},
-    )
+    files = _imported(snapshot, snapshot.stamp, withdrawals)
+    devices = {device.id: device for device in table.devices}
     tallies = {i: t for i, t in ledger.tallies().items() if i in devices and t.newest is not None}
     findings = (*table.findings, *(finding for file in files for finding in file.findings))
     settings, cache = snapshot.settings, snapshot.cache

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 import trio
 
 from tjagent.protocol.errors import StartupError
-from tjagent.runtime.sql import Sql, connected, note_as_on_postgres
+from tjagent.runtime.sql import Sql, connected, make_folder_of, note_as_on_postgres
 from tjagent.server.schema import SCHEMA
 
 FILE = Path("server", "server.db")
@@ -58,11 +58,7 @@ def connect(data_dir: Path, url: str | None) -> AbstractContextManager[Sql]:
 @contextmanager
 def open_database(data_dir: Path, url: str | None = None) -> Iterator[Database]:
     """PostgreSQL at the URL, else SQLite in the data folder; migrated. Raises StartupError."""
-    try:
-        for folder in (data_dir, data_dir / "server"):
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    except OSError as error:
-        raise StartupError(f"Cannot use the data folder {data_dir}: {error.strerror}.") from None
+    make_folder_of(FILE, data_dir)
     with connect(data_dir, url) as sql:
         if url and sql.path.exists():
             raise StartupError(

@@ -86,6 +86,7 @@ class Columns:
         after_the_last = int(self.times[-1]) + 1
         if device.reworked <= self.edition:
             return after_the_last
+        # With `+ 0` the database goes by the batch's number, not through all of the project's.
         later = batches.c.number > self.edition, batches.c.project + 0 == self._ledger.project
         first: int = connection.scalar(sa.select(sa.func.min(batches.c.first)).where(*later)) or 0
         return min(first, after_the_last)

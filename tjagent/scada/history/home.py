@@ -11,7 +11,7 @@ import sqlalchemy as sa
 
 from tjagent.project.files import HistoryPlace, ProjectFiles
 from tjagent.protocol.errors import StartupError
-from tjagent.runtime.sql import Sql, connected, note_as_on_postgres
+from tjagent.runtime.sql import Sql, connected, make_folder_of, note_as_on_postgres
 from tjagent.scada.history.ledger import Ledger
 from tjagent.scada.history.schema import SCHEMA, projects
 
@@ -34,11 +34,7 @@ class Home:
     @contextmanager
     def opened(self) -> Iterator[Sql]:
         """Raises StartupError."""
-        try:
-            for folder in (self.data_dir, self.data_dir / FILE.parent):
-                folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        except OSError as error:
-            raise StartupError(f"Cannot use the data folder {folder}: {error.strerror}.") from None
+        make_folder_of(FILE, self.data_dir)
         with connect(self.data_dir, self.url) as sql:
             if self.url and sql.path.exists() and self._has_served_from_its_file():
                 raise StartupError(

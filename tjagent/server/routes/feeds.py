@@ -32,9 +32,7 @@ async def push_readings(call: Call, request: PushedReadings) -> Receipt:
 
 @handles(LIST_FEEDS)
 async def list_feeds(call: Call, request: Empty) -> Feeds:
-    plant = call.server.plants.get(call.project.id)
-    feeds = await call.server.feeds[call.project.id].states()
-    return Feeds(feeds=feeds, drills=plant.drills if plant else [])
+    return await _feeds(call)
 
 
 @handles(SET_DRILL)
@@ -42,4 +40,10 @@ async def set_drill(call: Call, request: SetDrill) -> Feeds:
     if not (plant := call.server.plants.get(call.project.id)):
         raise NotFound("Only the live sample town has drills.", "只有实时示例镇可以演练。")
     plant.set_drill(request.kind, running=request.running)
-    return Feeds(feeds=await call.server.feeds[call.project.id].states(), drills=plant.drills)
+    return await _feeds(call)
+
+
+async def _feeds(call: Call) -> Feeds:
+    plant = call.server.plants.get(call.project.id)
+    feeds = await call.server.feeds[call.project.id].states()
+    return Feeds(feeds=feeds, drills=plant.drills if plant else [])
