@@ -186,6 +186,25 @@ def test_sql_pages_through_a_backlog_and_no_future_row_moves_its_place(
     assert values_of_one_poll() == {1, 10, 99}
 
 
+def test_sql_finds_the_days_that_a_logger_uploads_at_once(tmp_path, monkeypatch):
+    def insert(*given):
+        with closing(sqlite3.connect(tmp_path / "log.db")) as file, file:
+            file.execute("CREATE TABLE IF NOT EXISTS log (tag, time, value)")
+            file.executemany("INSERT INTO log VALUES (?, ?, ?)", given)
+
+    def values_of_some_polls():
+        return {each.value for page in itertools.islice(deliveries, 12) for each in page.readings}
+
+    monkeypatch.setattr(sql, "LOOK_BACK_EVERY_S", 0)
+    insert(("live", NOW, 0), ("weekly", NOW - 7 * 86400, 7))
+    feed = read_settings(with_feed(tmp_path, SQL) / "project.toml").feeds["plant"]
+    tags, url = {"live": "P_J2", "weekly": "F-1"}, f"sqlite:///{tmp_path}/log.db"
+    deliveries = sql.deliveries(Brief(feed, "UTC", tags, {}, "x", url))
+    assert values_of_some_polls() == {0, 7}
+    insert(*(("weekly", NOW - days * 86400, days) for days in (6, 5, 4)))
+    assert values_of_some_polls() >= {6, 5, 4}
+
+
 @pytest.mark.parametrize(
     ("feed", "cause"),
     [

@@ -26,18 +26,14 @@ _READ_ONLY = {
 def deliveries(brief: Brief[SqlFeed]) -> Iterator[Delivery]:
     table, look_back = _Table.of(brief), brief.feed.look_back_hours * 3600
     yield Delivery()
-    since = {name: brief.newest.get(id_, 0) for name, id_ in brief.devices.items()}
-    table.newest = max(since.values(), default=0)
-    if table.newest:  # Some are behind the rest: new to devices.csv, or long silent.
-        behind = [name for name, own in since.items() if own < table.newest - look_back]
-        for names in [[n for n in behind if not since[n]], *([n] for n in behind if since[n])]:
-            if names:
-                yield from table.pages(names, since[names[0]], table.newest - look_back)
+    table.newest = {name: brief.newest.get(id_, 0) for name, id_ in brief.devices.items()}
     looked_back = -float("inf")
     while True:
-        if is_due := time.monotonic() > looked_back + LOOK_BACK_EVERY_S:
-            looked_back = time.monotonic()
-        yield from table.pages([*since], table.newest - (look_back if is_due else OVERLAP_S))
+        since = max(table.newest.values(), default=0) - OVERLAP_S
+        if time.monotonic() > looked_back + LOOK_BACK_EVERY_S:
+            looked_back, since = time.monotonic(), since + OVERLAP_S - look_back
+            yield from table.pages_before(since)
+        yield from table.pages([*brief.devices], since)
         due = time.monotonic() + brief.feed.every_seconds
         while (left := due - time.monotonic()) > 0:
             time.sleep(min(left, 5))
@@ -51,7 +47,7 @@ class _Table:
     _columns: Sequence[sa.ColumnClause[Any]]  # Time, tag, value and perhaps quality.
     _zone: tzinfo
     _sample: Sequence[Any] = ()  # Any row: it shows how times and tags are stored.
-    newest: float = 0  # Of the rows that are not dated ahead.
+    newest: dict[str, float] = attrs.Factory(dict)  # By tag, of the rows not dated ahead.
 
     @classmethod
     def of(cls, brief: Brief[SqlFeed]) -> "_Table":
@@ -69,6 +65,15 @@ class _Table:
         table._look()
         return table
 
+    def pages_before(self, until: float) -> Iterator[Delivery]:
+        """Of the tags that are further behind: new, or of a logger that uploads days at once."""
+        behind = {name: own for name, own in self.newest.items() if own < until}
+        if unseen := [name for name, own in behind.items() if not own]:
+            yield from self.pages(unseen, 0, until)
+        for name, own in behind.items():
+            if own:
+                yield from self.pages([name], own, until)
+
     def pages(
         self, names: Sequence[str], since: float, until: float | None = None
     ) -> Iterator[Delivery]:
@@ -85,12 +90,19 @@ class _Table:
         while True:
             rows = self._ask(page)
             yield Delivery([self._reading(row) for row in rows])
-            past = (t for row in reversed(rows) if 0 < (t := self._instant(row[0])) <= time.time())
-            self.newest = max(self.newest, next(past, 0))
+            self._advance(rows)
             if len(rows) < MAX_DELIVERY:
                 return
             last = rows[-1][0]
             page = wanted.where(when > last if last == rows[0][0] else when >= last)
+
+    def _advance(self, rows: Sequence[sa.Row[Any]]) -> None:
+        now, done = time.time(), set[str]()
+        for row in reversed(rows):
+            name = str(row[1]).strip()
+            if name not in done and 0 < (instant := self._instant(row[0])) <= now:
+                self.newest[name] = max(self.newest.get(name, 0), instant)
+                done.add(name)
 
     def _look(self) -> bool:
         rows = self._ask(sa.select(*self._columns).where(self._columns[0].is_not(None)).limit(1))
